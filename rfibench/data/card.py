@@ -1,0 +1,67 @@
+"""The dataset card, which makes a dataset's folder a Hugging Face repository."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rfibench.data.manifest import Manifest
+from rfibench.data.shards import read_schema
+from rfibench.files import write_text
+
+CARD = "README.md"
+DTYPES = {"double": "float64", "float": "float32"}
+
+
+def _feature(field: pa.Field, classes: tuple[str, ...]) -> dict[str, Any]:
+    kind = field.type
+    if field.name == "label":
+        return {"name": "label", "dtype": {"class_label": {"names": {str(n): name for n, name in enumerate(classes)}}}}
+    if pa.types.is_fixed_size_list(kind):
+        return {"name": field.name, "list": DTYPES[str(kind.value_type)], "length": kind.list_size}
+    if pa.types.is_list(kind):
+        return {"name": field.name, "list": DTYPES[str(kind.value_type)]}
+    return {"name": field.name, "dtype": DTYPES.get(str(kind), str(kind))}
+
+
+def _header(manifest: Manifest, schema: pa.Schema) -> dict[str, Any]:
+    def split_bytes(split: str) -> int:
+        return sum(shard.bytes for shard in manifest.files if shard.split == split)
+
+    return {
+        "pretty_name": f"rfibench {manifest.suite}",
+        "license": "cc-by-4.0",
+        "tags": ["gnss", "radio-frequency-interference", "jamming", "signal-classification", "synthetic"],
+        "configs": [
+            {
+                "config_name": "default",
+                # `datasets` keys its cache on this entry, so the digest keeps it from serving an earlier build.
+                "description": f"digest {manifest.digest}",
+                "data_files": [{"split": split, "path": f"data/{split}-*"} for split in manifest.rows],
+            }
+        ],
+        "dataset_info": {
+            "config_name": "default",
+            "features": [_feature(field, manifest.task.classes) for field in schema],
+            "splits": [
+                {"name": split, "num_bytes": split_bytes(split), "num_examples": rows}
+                for split, rows in manifest.rows.items()
+            ],
+        },
+    }
+
+
+def render_card(folder: Path, manifest: Manifest, repository: str | None = None) -> str:
+    """The card's text. Its loading snippet names the repository, if there is one."""
+    header = yaml.safe_dump(_header(manifest, read_schema(folder / manifest.files[0].path)), sort_keys=False)
+    templates = Environment(
+        loader=PackageLoader("rfibench.data"), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    template = templates.get_template(f"{manifest.settings.suite.family}.md.j2")
+    return template.render(header=header, manifest=manifest, plan=manifest.settings, repository=repository)
+
+
+def write_card(folder: Path, manifest: Manifest) -> None:
+    write_text(folder / CARD, render_card(folder, manifest))

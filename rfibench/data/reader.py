@@ -1,0 +1,104 @@
+"""Reading a dataset's splits, with each shard checked against the manifest before its first use."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rfibench.data.digest import BLOCK_ROWS
+from rfibench.data.manifest import Shard, read_manifest
+from rfibench.data.shards import read_blocks
+from rfibench.errors import RfibenchError, suggest
+from rfibench.files import sha256
+from rfibench.parallel import parallel_map
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows as arrays: `iq` is float32 of shape (rows, 2, samples), and `label` indexes `classes`."""
+
+    iq: np.ndarray
+    label: np.ndarray
+    snr_db: np.ndarray
+    classes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+
+class Block(NamedTuple):
+    shard: Shard
+    group: int
+
+    @property
+    def rows(self) -> int:
+        return min(BLOCK_ROWS, self.shard.rows - self.group * BLOCK_ROWS)
+
+
+class Dataset:
+    """A dataset's folder and its manifest."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = read_manifest(folder)
+        self.task = self.manifest.task
+        self._checked: set[Shard] = set()
+
+    def __repr__(self) -> str:
+        kind = "official" if self.manifest.official else "unofficial"
+        return f"{self.folder} ({self.manifest.suite}, {kind}, digest {self.manifest.digest[:12]})"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def damaged_shards(self, shards: Sequence[Shard] | None = None) -> list[Shard]:
+        """Those of the shards, by default all, that are missing or differ from their checksum."""
+
+        def is_whole(shard: Shard) -> bool:
+            path = self.folder / shard.path
+            return path.is_file() and sha256(path) == shard.sha256
+
+        unchecked = [shard for shard in (self.manifest.files if shards is None else shards) if shard not in self._checked]
+        self._checked.update(shard for shard, whole in zip(unchecked, parallel_map(is_whole, unchecked), strict=True) if whole)
+        return [shard for shard in unchecked if shard not in self._checked]
+
+    def require_whole(self, shards: Sequence[Shard] | None = None) -> None:
+        if damaged := self.damaged_shards(shards):
+            path = self.folder / damaged[0].path
+            state = "is damaged (its checksum differs from the manifest's)" if path.exists() else "is missing"
+            raise RfibenchError(f"{path} {state}; repeat the command that made the dataset, which rewrites only that file.")
+
+    def blocks(self, split: str) -> list[Block]:
+        if split not in self.manifest.rows:
+            raise RfibenchError(f"{self.folder} has no split {split!r}; {suggest(split, self.manifest.rows)}")
+        shards = [shard for shard in self.manifest.files if shard.split == split]
+        return [Block(shard, group) for shard in shards for group in range(-(-shard.rows // BLOCK_ROWS))]
+
+    def read(self, blocks: Sequence[Block]) -> Records:
+        """The blocks' rows, decoded on all cores straight into one array."""
+        self.require_whole(list(dict.fromkeys(block.shard for block in blocks)))
+        starts = np.cumsum([0, *(block.rows for block in blocks)])
+        iq = np.empty((starts[-1], 2, self.task.record_length), np.float32)
+        label, snr_db = np.empty(starts[-1], np.int64), np.empty(starts[-1])
+
+        def fill(number: int) -> None:
+            shard, group = blocks[number]
+            (rows,) = read_blocks(self.folder / shard.path, [group], ["i", "q", "label", "snr_db"])
+            part = slice(starts[number], starts[number + 1])
+            iq[part, 0], iq[part, 1], label[part], snr_db[part] = rows["i"], rows["q"], rows["label"], rows["snr_db"]
+
+        for _ in parallel_map(fill, range(len(blocks))):
+            pass
+        return Records(iq, label, snr_db, self.task.classes)
+
+    def load(self, split: str) -> Records:
+        """A whole split in memory."""
+        return self.read(self.blocks(split))
+
+    def chunks(self, split: str, blocks_each: int = 12) -> Iterator[Records]:
+        """A split in order, in flat memory."""
+        blocks = self.blocks(split)
+        for start in range(0, len(blocks), blocks_each):
+            yield self.read(blocks[start : start + blocks_each])

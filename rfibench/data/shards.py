@@ -1,0 +1,87 @@
+"""Rows to and from Parquet files, one block to a row group."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rfibench.data.digest import block_hash
+from rfibench.files import atomic
+from rfibench.generators.rows import Ragged, Rows
+
+CONTENT_KEY = b"rfibench.content"
+WAVEFORM_COLUMNS = ("i", "q")
+
+
+def _flat(values: np.ndarray) -> pa.Array:
+    # Built from buffers, because `pa.array` imports pandas, which takes longer than a shard.
+    validity = None
+    if values.dtype == np.float64 and np.isnan(values).any():
+        validity = pa.py_buffer(np.packbits(~np.isnan(values), bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, buffers)
+
+
+def _to_arrow(column: np.ndarray | Ragged) -> pa.Array:
+    if isinstance(column, Ragged):
+        buffers = [None, pa.py_buffer(column.offsets)]
+        return pa.Array.from_buffers(pa.list_(pa.float64()), len(column), buffers, children=[_flat(column.values)])
+    if column.ndim == 1:
+        return _flat(column)
+    kind = pa.list_(pa.field("element", pa.float32(), nullable=False), column.shape[1])
+    return pa.Array.from_buffers(kind, len(column), [None], children=[_flat(column)])
+
+
+def _from_arrow(column: pa.Array) -> np.ndarray | Ragged:
+    if pa.types.is_list(column.type):
+        return Ragged(column.offsets.to_numpy(), column.values.to_numpy())
+    if pa.types.is_fixed_size_list(column.type):
+        return np.from_dlpack(column.values).reshape(len(column), -1)
+    return column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)
+
+
+def _schema(arrays: dict[str, pa.Array], classes: tuple[str, ...]) -> pa.Schema:
+    fields = [pa.field(name, array.type, nullable=name not in WAVEFORM_COLUMNS) for name, array in arrays.items()]
+    features = {"label": {"names": classes, "_type": "ClassLabel"}}
+    return pa.schema(fields, metadata={"huggingface": json.dumps({"info": {"features": features}})})
+
+
+def write_shard(path: Path, blocks: Iterable[Rows], classes: tuple[str, ...]) -> bytes:
+    """Write the blocks, and return their joined hashes."""
+    encoded = ((block_hash(rows), {name: _to_arrow(column) for name, column in rows.items()}) for rows in blocks)
+    first = next(encoded)
+    schema, hashes = _schema(first[1], classes), b""
+    # Noise does not compress, and statistics of samples help no query.
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False, "write_batch_size": 16384}
+    with atomic(path) as partial, pq.ParquetWriter(partial, schema, **options) as writer:
+        for digest, arrays in chain([first], encoded):
+            writer.write_batch(pa.RecordBatch.from_arrays(list(arrays.values()), schema=schema))
+            hashes += digest
+        writer.add_key_value_metadata({CONTENT_KEY: hashlib.sha256(hashes).hexdigest()})
+    return hashes
+
+
+def read_blocks(path: Path, groups: Iterable[int] | None = None, columns: list[str] | None = None) -> Iterator[Rows]:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        for group in range(file.num_row_groups) if groups is None else groups:
+            table = file.read_row_group(group, columns, use_threads=False)
+            yield {name: _from_arrow(table[name].chunk(0)) for name in table.column_names}
+
+
+def intact_hashes(path: Path) -> bytes | None:
+    """The joined block hashes of a shard that still holds what was written to it, or else None."""
+    try:
+        hashes = b"".join(map(block_hash, read_blocks(path)))
+        written = (pq.read_metadata(path).metadata or {}).get(CONTENT_KEY)
+    except (OSError, ValueError, pa.ArrowException):
+        return None
+    return hashes if written == hashlib.sha256(hashes).hexdigest().encode() else None
+
+
+def read_schema(path: Path) -> pa.Schema:
+    return pq.read_schema(path)

@@ -1,0 +1,1 @@
+"""Portable maths, seeded streams, filters and impairments."""

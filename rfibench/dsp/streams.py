@@ -1,0 +1,104 @@
+"""Random streams, one for each row and purpose, so that any row can be made alone on any worker.
+
+A stream is Philox4x64-10 under a split's key, with the counter (position, row index, purpose, 0).
+It is computed inside the kernels, and gives the words of NumPy's `Philox`.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from rfibench.dsp.jit import inline, kernel
+from rfibench.dsp.portable import TAU, cis, log
+
+
+class Purpose(IntEnum):
+    PARAMETERS = 0
+    NOISE = 1
+    SHIFT_PARAMETERS = 2
+    SHIFT_NOISE = 3
+
+
+@intrinsic
+def _high_product(_: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
+
+    return types.uint64(types.uint64, types.uint64), emit
+
+
+@kernel
+def words(key: np.ndarray, index: int, purpose: int, count: int) -> np.ndarray:
+    """The first `count` 64-bit words of a stream."""
+    m0, m1 = np.uint64(0xD2E7470EE14C6C93), np.uint64(0xCA5A826395121157)
+    key0, key1 = key[0], key[1]
+    blocks = (count + 3) // 4
+    out = np.empty(4 * blocks, np.uint64)
+    for block in range(blocks):
+        c0, c1, c2, c3 = np.uint64(block + 1), np.uint64(index), np.uint64(purpose), np.uint64(0)
+        k0, k1 = key0, key1
+        for _ in range(10):
+            c0, c1, c2, c3 = _high_product(m1, c2) ^ c1 ^ k0, m1 * c2, _high_product(m0, c0) ^ c3 ^ k1, m0 * c0
+            k0, k1 = k0 + np.uint64(0x9E3779B97F4A7C15), k1 + np.uint64(0xBB67AE8584CAA73B)
+        out[4 * block], out[4 * block + 1], out[4 * block + 2], out[4 * block + 3] = c0, c1, c2, c3
+    return out[:count]
+
+
+@inline
+def _fraction(bits: np.uint64) -> float:
+    """A number in [0, 1) from the low 52 bits of a word."""
+    one_to_two = np.uint64((bits & np.uint64(0x000FFFFFFFFFFFFF)) | np.uint64(0x3FF0000000000000))
+    return one_to_two.view(np.float64) - 1.0
+
+
+@kernel
+def uniforms(key: np.ndarray, indices: np.ndarray, purpose: int, count: int) -> np.ndarray:
+    """For each row index, the first `count` numbers in [0, 1) of its stream."""
+    out = np.empty((len(indices), count))
+    for row in range(len(indices)):
+        source = words(key, indices[row], purpose, count)
+        for n in range(count):
+            out[row, n] = _fraction(source[n])
+    return out
+
+
+@kernel
+def gaussian(key: np.ndarray, index: int, purpose: int, count: int) -> np.ndarray:
+    """Circular complex Gaussian noise of power 1, shape (2, count): Box-Muller on the halves of each word."""
+    source = words(key, index, purpose, count)
+    radius, noise = np.empty(count), np.empty((2, count))
+    for n in range(count):
+        radius[n] = np.sqrt(-log(_fraction(source[n] >> np.uint64(32) << np.uint64(20)) + 0.5 / 4294967296.0))
+    i, q = noise[0], noise[1]
+    for n in range(count):
+        cosine, sine = cis(_fraction(source[n] << np.uint64(20)))
+        i[n], q[n] = radius[n] * cosine, radius[n] * sine
+    return noise
+
+
+class Draw:
+    """Draws parameters, in order, from one row's uniform numbers."""
+
+    def __init__(self, fractions: list[float]) -> None:
+        self._next = iter(fractions).__next__
+
+    def uniform(self, bounds: tuple[float, float]) -> float:
+        return bounds[0] + (bounds[1] - bounds[0]) * self._next()
+
+    def integer(self, bounds: tuple[int, int]) -> int:
+        """Both ends included."""
+        return bounds[0] + int((bounds[1] - bounds[0] + 1) * self._next())
+
+    def phase(self) -> float:
+        return TAU * self._next()
+
+
+def draws(key: np.ndarray, indices: np.ndarray, purpose: Purpose, count: int) -> list[Draw]:
+    """A `Draw` for each row, good for `count` parameters. What it gives does not depend on `count`."""
+    return [Draw(fractions) for fractions in uniforms(key, indices, int(purpose), count).tolist()]

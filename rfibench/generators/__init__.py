@@ -1,0 +1,1 @@
+"""Parameter samplers and renderers, one per suite family."""

@@ -1,0 +1,27 @@
+"""Rows in memory: the form that generators make and the data layer stores."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """A column of float64 lists: row r is values[offsets[r]:offsets[r + 1]]."""
+
+    offsets: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, lists: list[list[float]]) -> Self:
+        offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+        return cls(offsets, np.fromiter(chain.from_iterable(lists), np.float64))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+
+# Columns by name, in stored order. A 2-D array is a column of fixed-size lists; NaN in a 1-D array is a null.
+Rows = dict[str, np.ndarray | Ragged]

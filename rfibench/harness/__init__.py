@@ -1,0 +1,1 @@
+"""Recipes, training, weights and cost measurement."""

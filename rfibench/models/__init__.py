@@ -1,0 +1,1 @@
+"""The models, their front ends and their registry."""

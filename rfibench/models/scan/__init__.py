@@ -1,0 +1,1 @@
+"""The selective scan and the causal convolution before it, as torch custom ops."""

@@ -1,0 +1,1 @@
+"""Scores from predictions. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""What a suite is: its ranges, its rows' classes and levels, and the task that it sets."""

@@ -1,0 +1,37 @@
+"""Finding suites: the packaged ones by name, a user's own by path."""
+
+import functools
+from pathlib import Path
+
+from rfibench.errors import RfibenchError, suggest
+from rfibench.files import packaged, read_toml, validate
+from rfibench.suites.lfm import LfmSuite
+
+Suite = LfmSuite
+DEFAULT_SUITE = "lfm"
+
+
+def _read(path: Path) -> Suite:
+    return validate(LfmSuite, read_toml(path), path)
+
+
+@functools.cache
+def official_suites() -> dict[str, Suite]:
+    """The packaged suites by name, each family's versions in rising order."""
+    paths = sorted(packaged("generators").glob("*.toml"), key=lambda path: (len(path.stem), path.stem))
+    return {suite.name: suite for suite in map(_read, paths)}
+
+
+def load_suite(name: str | Path) -> Suite:
+    """A suite from `lfm` (its newest version), `lfm-v1`, or the path of a TOML file."""
+    if isinstance(name, Path) or name.lower().endswith(".toml"):
+        return _read(Path(name))
+    known: dict[str, Suite] = {suite.family: suite for suite in official_suites().values()}
+    known |= official_suites()
+    if name not in known:
+        raise RfibenchError(f"Unknown suite {name!r}; {suggest(name, known)} A suite file's name ends in .toml.")
+    return known[name]
+
+
+def is_official(suite: str, digest: str) -> bool:
+    return suite in official_suites() and official_suites()[suite].digest == digest

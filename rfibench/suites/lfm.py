@@ -1,0 +1,89 @@
+"""The `lfm` family: a chirp's echo, and a jammer's copies of it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from rfibench.files import Frozen
+from rfibench.suites.base import BaseSuite, Decibels, Range
+from rfibench.suites.task import Chirp, Task
+
+MOST_COPIES = 16
+Copies = Range[Annotated[int, Field(ge=1, le=MOST_COPIES)]]
+
+
+class FalseTargetRanges(Frozen):
+    kind: Literal["false_targets"]
+    copies: Copies
+    delay_s: Range[NonNegativeFloat]
+
+    @property
+    def longest_delay_s(self) -> float:
+        return self.delay_s[1]
+
+
+class DopplerRanges(Frozen):
+    kind: Literal["doppler"]
+    doppler_hz: Range[float]
+
+    @property
+    def longest_delay_s(self) -> float:
+        return 0.0
+
+
+class SliceRanges(Frozen):
+    kind: Literal["interrupted_repeater", "interrupted_loop"]
+    copies: Copies
+    slice_period_s: Range[Annotated[float, Field(ge=1e-12)]]
+
+    @property
+    def longest_delay_s(self) -> float:
+        copies, period_s = self.copies[1], self.slice_period_s[1]
+        return period_s * copies / (copies + 1) + (period_s * (copies - 1) if self.kind == "interrupted_loop" else 0)
+
+
+ClassName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
+ClassRanges = Annotated[FalseTargetRanges | DopplerRanges | SliceRanges, Field(discriminator="kind")]
+
+
+class LfmSuite(BaseSuite):
+    typical_rows_per_core_s = 6000
+
+    family: Literal["lfm"]
+    sample_rate_hz: PositiveFloat
+    waveform: Chirp
+    jsr_db: Range[Decibels]
+    start_s: Range[NonNegativeFloat]
+    classes: dict[ClassName, ClassRanges] = Field(min_length=2, max_length=36)
+
+    @property
+    def task(self) -> Task:
+        return Task(
+            suite=self.name,
+            classes=tuple(self.classes),
+            record_length=self.record_length,
+            sample_rates_hz=(self.sample_rate_hz, self.sample_rate_hz),
+            waveform=self.waveform,
+        )
+
+    @model_validator(mode="after")
+    def _signals_fit(self) -> Self:
+        if len({name.casefold() for name in self.classes}) < len(self.classes):
+            raise ValueError("two class names differ only in letter case; rename one")
+        self._check_fit(self.waveform)
+        return self
+
+    def _check_fit(self, waveform: Chirp) -> None:
+        if waveform.duration_s * self.sample_rate_hz < 2:
+            raise ValueError("the chirp is shorter than two samples; lengthen duration_s")
+        record_s = self.record_length / self.sample_rate_hz
+        for name, ranges in self.classes.items():
+            end_s = self.start_s[1] + ranges.longest_delay_s + waveform.duration_s
+            if end_s > record_s:
+                raise ValueError(
+                    f"{name} can end at {end_s * 1e6:.1f} µs, past the record's {record_s * 1e6:.1f} µs; "
+                    "shorten start_s, the delays or the chirp"
+                )
+            doppler_hz = max(map(abs, ranges.doppler_hz)) if isinstance(ranges, DopplerRanges) else 0
+            if waveform.bandwidth_hz / 2 + doppler_hz > self.sample_rate_hz / 2:
+                raise ValueError(f"{name} passes Nyquist; lower bandwidth_hz or doppler_hz, or raise sample_rate_hz")

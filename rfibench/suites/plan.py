@@ -1,0 +1,69 @@
+"""The settings of one dataset, and from them which row has which class and SNR."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from rfibench.dsp.keys import permute, split_key
+from rfibench.errors import RfibenchError
+from rfibench.files import Frozen
+from rfibench.suites.catalog import DEFAULT_SUITE, Suite, load_suite
+from rfibench.suites.snr import MOST_LEVELS, parse_snr
+
+MOST_ROWS = 10**9
+LARGEST_SEED = 2**32 - 1
+SIZE_PER_SWEEP_ROW = 360
+
+
+class Plan(Frozen):
+    """Everything that the generated values depend on."""
+
+    suite: Suite
+    size: int = Field(gt=0, le=MOST_ROWS)
+    seed: int = Field(ge=0, le=LARGEST_SEED)
+    snr_db: tuple[float, ...] = Field(min_length=1, max_length=MOST_LEVELS)
+
+    @property
+    def rows(self) -> dict[str, int]:
+        """The number of rows in each split."""
+        splits = self.suite.splits
+        validation, test = self.size * splits.validation_percent // 100, self.size * splits.test_percent // 100
+        per_cell = min(splits.sweep_rows, -(-self.size // SIZE_PER_SWEEP_ROW))
+        sweep = per_cell * len(self.suite.classes) * len(self.snr_db)
+        return {"train": self.size - validation - test, "validation": validation, "test": test, "sweep": sweep}
+
+    def key(self, split: str) -> np.ndarray:
+        return split_key(self.suite.name, self.seed, split)
+
+    def assign(self, split: str, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The label and SNR of rows, without rendering them.
+
+        A row at permuted place p has class p mod classes, and the j-th of a class's n rows takes level
+        floor((j + 0.5) levels / n). So classes and levels are balanced, and any prefix is a fair sample.
+        """
+        rows, classes = self.rows[split], len(self.suite.classes)
+        rank, labels = np.divmod(permute(indices, rows, self.key(split)), classes)
+        class_rows = (rows - labels + classes - 1) // classes
+        return labels, np.array(self.snr_db)[(2 * rank + 1) * len(self.snr_db) // (2 * class_rows)]
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed <= LARGEST_SEED:
+        raise RfibenchError(f"--seed {seed} is out of range; keep it within 0 to {LARGEST_SEED}.")
+
+
+def make_plan(
+    suite: str | Path = DEFAULT_SUITE, snr: str | None = None, size: int | None = None, seed: int = 0
+) -> Plan:
+    """A plan from what a user gives; the suite supplies the rest."""
+    definition = load_suite(suite)
+    size = definition.size if size is None else size
+    check_seed(seed)
+    classes, splits = len(definition.classes), definition.splits
+    smallest = -(-100 * classes // min(splits.validation_percent, splits.test_percent, 100 - splits.validation_percent - splits.test_percent))
+    if size < smallest:
+        raise RfibenchError(f"--size {size} cannot give each split all {classes} classes; use {smallest} or more.")
+    if size > MOST_ROWS:
+        raise RfibenchError(f"--size {size:,} is past the limit; use {MOST_ROWS:,} or fewer.")
+    return Plan(suite=definition, size=size, seed=seed, snr_db=parse_snr(definition.snr if snr is None else snr))
