@@ -106,9 +106,19 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="\n")
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def require_new(path: Path, content: bytes) -> None:
+    """Refuse to replace a file that the user named, unless it already holds this content."""
+    if path.exists() and not (path.is_file() and path.read_bytes() == content):
+        raise RfibenchError(f"{path} already exists; choose another --out, or delete it.")
 
 
 def write_json(path: Path, document: BaseModel) -> None:
@@ -136,11 +146,19 @@ def fingerprint(document: BaseModel) -> str:
     return hashlib.sha256(json.dumps(document.model_dump(mode="json"), sort_keys=True).encode()).hexdigest()
 
 
-def differences(old: Any, new: Any, key: str = "") -> list[str]:
+def differences(old: Any, new: Any, key: str = "", tolerance: float = 0) -> list[str]:
     """The dotted keys at which two JSON values differ."""
+    if old == new or (isinstance(old, float) and isinstance(new, float) and abs(old - new) <= tolerance):
+        return []
     if isinstance(old, dict) and isinstance(new, dict):
-        return [found for name in old | new for found in differences(old.get(name), new.get(name), f"{key}.{name}")]
-    return [] if old == new else [key.lstrip(".")]
+        return [
+            found
+            for name in old | new
+            for found in differences(old.get(name), new.get(name), f"{key}.{name}", tolerance)
+        ]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return [found for pair in zip(old, new, strict=True) for found in differences(*pair, key, tolerance)][:1]
+    return [key.lstrip(".")]
 
 
 def require_same(folder: Path, stored: BaseModel, wanted: BaseModel) -> None:

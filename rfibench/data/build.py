@@ -66,7 +66,9 @@ def build(plan: Plan, folder: Path, workers: int | None = None) -> Dataset:
             require_same(folder, read_json(Unfinished, folder / UNFINISHED).settings, plan)
         write_json(folder / UNFINISHED, Unfinished(settings=plan))
         expected_s = 1 + missing / (plan.suite.typical_rows_per_core_s * min(workers or cores(), cores()))
-        say(f"Building {plan.suite.name} in {folder}: {missing:,} records, {size(needed_bytes)}, about {duration(expected_s)}.")
+        say(
+            f"Building {plan.name} in {folder}: {missing:,} records, {size(needed_bytes)}, about {duration(expected_s)}."
+        )
         manifest = _write_shards(plan, folder, workers)
         write_card(folder, manifest)
         write_json(folder / MANIFEST, manifest)

@@ -31,7 +31,7 @@ def _header(manifest: Manifest, schema: pa.Schema) -> dict[str, Any]:
         return sum(shard.bytes for shard in manifest.files if shard.split == split)
 
     return {
-        "pretty_name": f"rfibench {manifest.suite}",
+        "pretty_name": f"rfibench {manifest.name}",
         "license": "cc-by-4.0",
         "tags": ["gnss", "radio-frequency-interference", "jamming", "signal-classification", "synthetic"],
         "configs": [

@@ -7,7 +7,6 @@ from pydantic import Field
 from rfibench.errors import RfibenchError
 from rfibench.files import Document, Frozen, read_json
 from rfibench.suites.base import Digest, SuiteName
-from rfibench.suites.catalog import is_official
 from rfibench.suites.plan import Plan
 from rfibench.suites.task import Task
 
@@ -32,7 +31,11 @@ class Manifest(Document):
 
     @property
     def official(self) -> bool:
-        return is_official(self.suite, self.digest)
+        return self.digest == self.settings.official_digest
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
 
     @property
     def rows(self) -> dict[str, int]:

@@ -14,6 +14,8 @@ from rfibench.errors import RfibenchError, suggest
 from rfibench.files import sha256
 from rfibench.parallel import parallel_map
 
+SCALAR_COLUMNS = {"label": np.int64, "snr_db": np.float64, "sample_rate_hz": np.float64}
+
 
 @dataclass(frozen=True)
 class Records:
@@ -22,6 +24,7 @@ class Records:
     iq: np.ndarray
     label: np.ndarray
     snr_db: np.ndarray
+    sample_rate_hz: np.ndarray
     classes: tuple[str, ...]
 
     def __len__(self) -> int:
@@ -48,7 +51,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         kind = "official" if self.manifest.official else "unofficial"
-        return f"{self.folder} ({self.manifest.suite}, {kind}, digest {self.manifest.digest[:12]})"
+        return f"{self.folder} ({self.manifest.name}, {kind}, digest {self.manifest.digest[:12]})"
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -60,15 +63,21 @@ class Dataset:
             path = self.folder / shard.path
             return path.is_file() and sha256(path) == shard.sha256
 
-        unchecked = [shard for shard in (self.manifest.files if shards is None else shards) if shard not in self._checked]
-        self._checked.update(shard for shard, whole in zip(unchecked, parallel_map(is_whole, unchecked), strict=True) if whole)
+        unchecked = [
+            shard for shard in (self.manifest.files if shards is None else shards) if shard not in self._checked
+        ]
+        self._checked.update(
+            shard for shard, whole in zip(unchecked, parallel_map(is_whole, unchecked), strict=True) if whole
+        )
         return [shard for shard in unchecked if shard not in self._checked]
 
     def require_whole(self, shards: Sequence[Shard] | None = None) -> None:
         if damaged := self.damaged_shards(shards):
             path = self.folder / damaged[0].path
             state = "is damaged (its checksum differs from the manifest's)" if path.exists() else "is missing"
-            raise RfibenchError(f"{path} {state}; repeat the command that made the dataset, which rewrites only that file.")
+            raise RfibenchError(
+                f"{path} {state}; repeat the command that made the dataset, which rewrites only that file."
+            )
 
     def blocks(self, split: str) -> list[Block]:
         if split not in self.manifest.rows:
@@ -81,17 +90,19 @@ class Dataset:
         self.require_whole(list(dict.fromkeys(block.shard for block in blocks)))
         starts = np.cumsum([0, *(block.rows for block in blocks)])
         iq = np.empty((starts[-1], 2, self.task.record_length), np.float32)
-        label, snr_db = np.empty(starts[-1], np.int64), np.empty(starts[-1])
+        scalars = {name: np.empty(starts[-1], dtype) for name, dtype in SCALAR_COLUMNS.items()}
 
         def fill(number: int) -> None:
             shard, group = blocks[number]
-            (rows,) = read_blocks(self.folder / shard.path, [group], ["i", "q", "label", "snr_db"])
+            (rows,) = read_blocks(self.folder / shard.path, [group], ["i", "q", *scalars])
             part = slice(starts[number], starts[number + 1])
-            iq[part, 0], iq[part, 1], label[part], snr_db[part] = rows["i"], rows["q"], rows["label"], rows["snr_db"]
+            iq[part, 0], iq[part, 1] = rows["i"], rows["q"]
+            for name, column in scalars.items():
+                column[part] = rows[name]
 
         for _ in parallel_map(fill, range(len(blocks))):
             pass
-        return Records(iq, label, snr_db, self.task.classes)
+        return Records(iq, **scalars, classes=self.task.classes)
 
     def load(self, split: str) -> Records:
         """A whole split in memory."""

@@ -16,6 +16,11 @@ SAMPLED_BLOCKS = 3
 
 def verify(dataset: Dataset) -> int:
     """Check every checksum and the digest, then regenerate a sample of each split. Returns the rows regenerated."""
+    verify_digest(dataset)
+    return sum(_regenerate(dataset, split) for split in dataset.manifest.rows)
+
+
+def verify_digest(dataset: Dataset) -> None:
     manifest = dataset.manifest
     with progress("Verifying", sum(manifest.rows.values())) as advance:
 
@@ -27,7 +32,6 @@ def verify(dataset: Dataset) -> int:
         digest = dataset_digest(parallel_map(rehash, manifest.files))
     if digest != manifest.digest or manifest.rows != manifest.settings.rows:
         raise RfibenchError(f"The rows of {dataset.folder} do not match its manifest; delete it and build it again.")
-    return sum(_regenerate(dataset, split) for split in manifest.rows)
 
 
 def _regenerate(dataset: Dataset, split: str) -> int:

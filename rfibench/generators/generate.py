@@ -3,10 +3,14 @@
 import numpy as np
 
 from rfibench.generators.lfm import generate_lfm
+from rfibench.generators.lfm_shifts import generate_shifted
 from rfibench.generators.rows import Rows
 from rfibench.suites.plan import Plan
 
 
 def generate(plan: Plan, split: str, start: int, stop: int) -> Rows:
     indices = np.arange(start, stop, dtype=np.int64)
-    return generate_lfm(plan.suite, plan.key(split), indices, *plan.assign(split, indices))
+    rows = plan.key(split), indices, *plan.assign(split, indices)
+    if plan.shifts:
+        return generate_shifted(plan.suite, plan.shifts.splits[split], *rows)
+    return generate_lfm(plan.suite, *rows)

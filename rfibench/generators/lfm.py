@@ -41,7 +41,9 @@ class Scenes(NamedTuple):
     phases_rad: np.ndarray
 
 
-def draw_scenes(suite: LfmSuite, key: np.ndarray, indices: np.ndarray, labels: np.ndarray, snr_db: np.ndarray) -> Scenes:
+def draw_scenes(
+    suite: LfmSuite, key: np.ndarray, indices: np.ndarray, labels: np.ndarray, snr_db: np.ndarray
+) -> Scenes:
     classes = [(SAMPLERS[ranges.kind], ranges) for ranges in suite.classes.values()]
     scalars, delays_s, phases_rad = [], [], []
     for draw, label in zip(draws(key, indices, Purpose.PARAMETERS, 4 + 2 * MOST_COPIES), labels.tolist(), strict=True):
@@ -118,7 +120,9 @@ def _render(
                 iq[part, row, n] = signal[part, n] + noise[part, n]
 
 
-def as_rows(pulse: Pulse, scenes: Scenes, indices: np.ndarray, labels: np.ndarray, iq: np.ndarray, solved: np.ndarray) -> Rows:
+def as_rows(
+    pulse: Pulse, scenes: Scenes, indices: np.ndarray, labels: np.ndarray, iq: np.ndarray, solved: np.ndarray
+) -> Rows:
     return {
         "id": indices,
         "i": iq[0],

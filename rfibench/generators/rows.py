@@ -25,3 +25,8 @@ class Ragged:
 
 # Columns by name, in stored order. A 2-D array is a column of fixed-size lists; NaN in a 1-D array is a null.
 Rows = dict[str, np.ndarray | Ragged]
+
+
+def waveforms(rows: Rows) -> np.ndarray:
+    """Of shape (rows, 2, samples), as models read them."""
+    return np.stack([np.asarray(rows["i"]), np.asarray(rows["q"])], axis=1)

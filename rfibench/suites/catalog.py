@@ -22,16 +22,17 @@ def official_suites() -> dict[str, Suite]:
     return {suite.name: suite for suite in map(_read, paths)}
 
 
+def suite_names() -> dict[str, Suite]:
+    """The packaged suites by name, and each family's newest by the family's name."""
+    newest: dict[str, Suite] = {suite.family: suite for suite in official_suites().values()}
+    return newest | official_suites()
+
+
 def load_suite(name: str | Path) -> Suite:
     """A suite from `lfm` (its newest version), `lfm-v1`, or the path of a TOML file."""
     if isinstance(name, Path) or name.lower().endswith(".toml"):
         return _read(Path(name))
-    known: dict[str, Suite] = {suite.family: suite for suite in official_suites().values()}
-    known |= official_suites()
+    known = suite_names()
     if name not in known:
         raise RfibenchError(f"Unknown suite {name!r}; {suggest(name, known)} A suite file's name ends in .toml.")
     return known[name]
-
-
-def is_official(suite: str, digest: str) -> bool:
-    return suite in official_suites() and official_suites()[suite].digest == digest

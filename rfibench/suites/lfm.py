@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from rfibench.files import Frozen
 from rfibench.suites.base import BaseSuite, Decibels, Range
+from rfibench.suites.shifts import MultipathShift, Shifts, WaveformShift
 from rfibench.suites.task import Chirp, Task
 
 MOST_COPIES = 16
@@ -55,6 +56,7 @@ class LfmSuite(BaseSuite):
     jsr_db: Range[Decibels]
     start_s: Range[NonNegativeFloat]
     classes: dict[ClassName, ClassRanges] = Field(min_length=2, max_length=36)
+    shifts: Shifts | None = Field(None, exclude=True)
 
     @property
     def task(self) -> Task:
@@ -71,14 +73,17 @@ class LfmSuite(BaseSuite):
         if len({name.casefold() for name in self.classes}) < len(self.classes):
             raise ValueError("two class names differ only in letter case; rename one")
         self._check_fit(self.waveform)
+        for shift in self.shifts.splits.values() if self.shifts else ():
+            waveform = shift if isinstance(shift, WaveformShift) else self.waveform
+            self._check_fit(waveform, shift.delay_s[1] if isinstance(shift, MultipathShift) else 0)
         return self
 
-    def _check_fit(self, waveform: Chirp) -> None:
+    def _check_fit(self, waveform: Chirp, path_delay_s: float = 0) -> None:
         if waveform.duration_s * self.sample_rate_hz < 2:
             raise ValueError("the chirp is shorter than two samples; lengthen duration_s")
         record_s = self.record_length / self.sample_rate_hz
         for name, ranges in self.classes.items():
-            end_s = self.start_s[1] + ranges.longest_delay_s + waveform.duration_s
+            end_s = self.start_s[1] + ranges.longest_delay_s + path_delay_s + waveform.duration_s
             if end_s > record_s:
                 raise ValueError(
                     f"{name} can end at {end_s * 1e6:.1f} µs, past the record's {record_s * 1e6:.1f} µs; "

@@ -8,7 +8,8 @@ from pydantic import Field
 from rfibench.dsp.keys import permute, split_key
 from rfibench.errors import RfibenchError
 from rfibench.files import Frozen
-from rfibench.suites.catalog import DEFAULT_SUITE, Suite, load_suite
+from rfibench.suites.catalog import DEFAULT_SUITE, Suite, load_suite, official_suites
+from rfibench.suites.shifts import Shifts
 from rfibench.suites.snr import MOST_LEVELS, parse_snr
 
 MOST_ROWS = 10**9
@@ -23,18 +24,39 @@ class Plan(Frozen):
     size: int = Field(gt=0, le=MOST_ROWS)
     seed: int = Field(ge=0, le=LARGEST_SEED)
     snr_db: tuple[float, ...] = Field(min_length=1, max_length=MOST_LEVELS)
+    shifts: Shifts | None = None  # If set, the dataset is the rows of `test` under each of these.
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite.name}-shifts-v{self.shifts.version}" if self.shifts else self.suite.name
+
+    @property
+    def official_digest(self) -> str | None:
+        """Of the packaged dataset that has this name."""
+        suite = official_suites().get(self.suite.name)
+        pinned = suite and (suite.shifts if self.shifts else suite)
+        return pinned.digest if pinned else None
 
     @property
     def rows(self) -> dict[str, int]:
         """The number of rows in each split."""
         splits = self.suite.splits
         validation, test = self.size * splits.validation_percent // 100, self.size * splits.test_percent // 100
+        if self.shifts:
+            return dict.fromkeys(self.shifts.splits, test)
         per_cell = min(splits.sweep_rows, -(-self.size // SIZE_PER_SWEEP_ROW))
         sweep = per_cell * len(self.suite.classes) * len(self.snr_db)
         return {"train": self.size - validation - test, "validation": validation, "test": test, "sweep": sweep}
 
+    @property
+    def is_default(self) -> bool:
+        """Whether these are the settings of a packaged suite's official dataset."""
+        if self.official_digest is None:
+            return False
+        return self.model_dump_json() == make_plan(self.suite.name, shifts=bool(self.shifts)).model_dump_json()
+
     def key(self, split: str) -> np.ndarray:
-        return split_key(self.suite.name, self.seed, split)
+        return split_key(self.suite.name, self.seed, "test" if self.shifts else split)
 
     def assign(self, split: str, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The label and SNR of rows, without rendering them.
@@ -54,16 +76,24 @@ def check_seed(seed: int) -> None:
 
 
 def make_plan(
-    suite: str | Path = DEFAULT_SUITE, snr: str | None = None, size: int | None = None, seed: int = 0
+    suite: str | Path = DEFAULT_SUITE,
+    snr: str | None = None,
+    size: int | None = None,
+    seed: int = 0,
+    shifts: bool = False,
 ) -> Plan:
     """A plan from what a user gives; the suite supplies the rest."""
     definition = load_suite(suite)
     size = definition.size if size is None else size
     check_seed(seed)
     classes, splits = len(definition.classes), definition.splits
-    smallest = -(-100 * classes // min(splits.validation_percent, splits.test_percent, 100 - splits.validation_percent - splits.test_percent))
+    shares = splits.validation_percent, splits.test_percent
+    smallest = -(-100 * classes // min(*shares, 100 - sum(shares)))
     if size < smallest:
         raise RfibenchError(f"--size {size} cannot give each split all {classes} classes; use {smallest} or more.")
     if size > MOST_ROWS:
         raise RfibenchError(f"--size {size:,} is past the limit; use {MOST_ROWS:,} or fewer.")
-    return Plan(suite=definition, size=size, seed=seed, snr_db=parse_snr(definition.snr if snr is None else snr))
+    if shifts and definition.shifts is None:
+        raise RfibenchError(f"The suite {definition.name} defines no shifts; leave out --shifts.")
+    levels = parse_snr(definition.snr if snr is None else snr)
+    return Plan(suite=definition, size=size, seed=seed, snr_db=levels, shifts=definition.shifts if shifts else None)

@@ -4,6 +4,8 @@ from pydantic import Field, PositiveFloat
 
 from rfibench.files import Frozen
 
+CLEAN = "clean"  # the name of the class without interference, in a suite that has one
+
 
 class Chirp(Frozen):
     """s(u) = exp(j 2π (-B/2 u + B/(2T) u²)) for 0 <= u < T."""

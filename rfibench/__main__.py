@@ -1,0 +1,3 @@
+from rfibench.cli.main import main
+
+main(prog_name="rfibench")

@@ -1,0 +1,111 @@
+"""Building, finding and loading datasets."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rfibench.data.build import build
+from rfibench.data.manifest import MANIFEST
+from rfibench.data.reader import Dataset, Records
+from rfibench.errors import RfibenchError
+from rfibench.files import fingerprint, require_new, write_bytes
+from rfibench.progress import say
+from rfibench.suites.catalog import DEFAULT_SUITE, suite_names
+from rfibench.suites.plan import Plan, make_plan
+from rfibench.suites.task import CLEAN
+
+Place = str | os.PathLike[str]
+DATA = Path("data")
+HUB_PREFIX = "hf://"
+
+
+def build_dataset(
+    suite: str | Path = DEFAULT_SUITE,
+    *,
+    snr: str | None = None,
+    size: int | None = None,
+    seed: int = 0,
+    shifts: bool = False,
+    workers: int | None = None,
+    out: Place | None = None,
+) -> Dataset:
+    """Write a dataset, by default the suite's official one under `./data/`. A finished one is only checked."""
+    plan = make_plan(suite, None if snr is None else str(snr), size, seed, shifts)
+    dataset = build(plan, Path(out) if out else default_folder(plan), workers)
+    if plan.is_default and not dataset.manifest.official:
+        raise RfibenchError(
+            f"This machine built {plan.name} with digest {dataset.manifest.digest}, which is not the official one; "
+            "please report it, with your CPU and the versions of numpy and numba."
+        )
+    return dataset
+
+
+def default_folder(plan: Plan) -> Path:
+    return DATA / (plan.name if plan.is_default else f"{plan.name}-{fingerprint(plan)[:6]}")
+
+
+def names_a_suite(data: Place | None) -> bool:
+    return data is None or (isinstance(data, str) and data in suite_names() and not (Path(data) / MANIFEST).exists())
+
+
+def open_dataset(data: Place | None = None, shifts: bool = False) -> Dataset:
+    """From a folder, `hf://USER/NAME[@REVISION]`, or a suite's name, which stands for its official dataset."""
+    if isinstance(data, Dataset):
+        return data
+    if data is None or names_a_suite(data):
+        suite = str(data or DEFAULT_SUITE)
+        folder = default_folder(make_plan(suite, shifts=shifts))
+        dataset = Dataset(folder) if (folder / MANIFEST).exists() else build_dataset(suite, shifts=shifts)
+        if not dataset.manifest.official:
+            raise RfibenchError(
+                f"{folder} is not the official dataset; name it with --data to use it, or move it away."
+            )
+    elif str(data).startswith(HUB_PREFIX):
+        from rfibench.data.hub import download
+
+        dataset = download(str(data).removeprefix(HUB_PREFIX))
+    else:
+        dataset = Dataset(Path(data))
+    say(f"Using {dataset}.")
+    return dataset
+
+
+def load(data: Place | None = None, split: str = "train") -> Records:
+    """One split as arrays, with its checksums verified."""
+    return open_dataset(data).load(split)
+
+
+def summarise(dataset: Dataset) -> dict[str, Any]:
+    manifest = dataset.manifest
+    return {
+        "folder": str(dataset.folder),
+        "suite": manifest.suite,
+        "digest": manifest.digest,
+        "official": manifest.official,
+        "classes": manifest.task.classes,
+        "rows": manifest.rows,
+        "snr_db": manifest.settings.snr_db,
+        "bytes": sum(shard.bytes for shard in manifest.files),
+    }
+
+
+def draw_examples(dataset: Dataset, out: Path) -> None:
+    """Draw the strongest record of each class among the dataset's first rows."""
+    from rfibench.report.canvas import to_png
+    from rfibench.report.examples import class_examples
+
+    if out.suffix.lower() != ".png":
+        raise RfibenchError(
+            f"The picture is a PNG file; write --out {out.with_suffix('.png') if out.name else 'classes.png'}."
+        )
+    records, examples = next(dataset.chunks(dataset.manifest.files[0].split, 2)), {}
+    for label, name in enumerate(records.classes):
+        if len(rows := np.flatnonzero(records.label == label)):
+            row = rows[records.snr_db[rows].argmax()]
+            title = name if name == CLEAN or np.isnan(records.snr_db[row]) else f"{name}, {records.snr_db[row]:g} dB"
+            examples[title] = records.iq[row, 0] + 1j * records.iq[row, 1], records.sample_rate_hz[row]
+    png = to_png(class_examples(examples))
+    require_new(out, png)
+    write_bytes(out, png)

@@ -1,0 +1,83 @@
+from typing import Any
+
+import click
+
+from rfibench.cli import options
+from rfibench.cli.output import print_json
+
+
+def _models() -> list[dict[str, Any]]:
+    from rfibench.models.registry import registered
+
+    return [
+        {"name": spec.name, "recipes": list(spec.recipes), "suites": list(spec.suites), "description": spec.description}
+        for spec in registered().values()
+    ]
+
+
+def _suites() -> list[dict[str, Any]]:
+    from rfibench.suites.catalog import official_suites
+
+    return [
+        {"name": suite.name, "size": suite.size, "snr": suite.snr, "classes": list(suite.classes)}
+        for suite in official_suites().values()
+    ]
+
+
+def _runs() -> list[dict[str, Any]]:
+    from pathlib import Path
+
+    from rfibench.errors import RfibenchError
+    from rfibench.files import read_json
+    from rfibench.scoring.result import RESULT, Result
+
+    rows = []
+    for folder in sorted({path.parent for name in ("run.json", RESULT) for path in Path("runs").rglob(name)}):
+        row: dict[str, Any] = {
+            "folder": str(folder),
+            "state": "unfinished",
+            **dict.fromkeys(("model", "suite", "seeds", "accuracy")),
+        }
+        if (folder / RESULT).exists():
+            try:
+                result = read_json(Result, folder / RESULT)
+                row |= {
+                    "state": "finished",
+                    "model": result.label,
+                    "suite": result.suite,
+                    "seeds": list(result.seeds),
+                    "accuracy": result.accuracy,
+                }
+            except RfibenchError:
+                row["state"] = "unreadable"
+        rows.append(row)
+    return rows
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else f"{value:.2%}" if isinstance(value, float) else str(value)
+
+
+LISTS = {"models": _models, "suites": _suites, "runs": _runs}
+
+
+@click.command("ls")
+@click.argument("what", type=click.Choice(list(LISTS)))
+@options.as_json
+def command(what: str, as_json: bool) -> None:
+    """List the models, the suites, or the runs under ./runs."""
+    from rfibench.report.table import Table
+
+    rows = LISTS[what]()
+    if as_json:
+        print_json(rows)
+    elif rows:
+        click.echo(
+            Table(
+                [key.capitalize() for key in rows[0]], [[*map(_cell, row.values())] for row in rows], len(rows[0])
+            ).text()
+        )
+    else:
+        click.echo("There are no runs under ./runs; start one with rfibench run --model hybrid.")

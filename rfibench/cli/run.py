@@ -1,0 +1,49 @@
+import shlex
+from typing import Any
+
+import click
+
+from rfibench.cli import options
+from rfibench.cli.output import print_json, print_result
+from rfibench.progress import say
+
+
+@click.command("run")
+@click.option(
+    "--model",
+    required=True,
+    metavar="NAME[,NAME...]|all",
+    help="A registered name, timm:BACKBONE, FILE.py:FUNCTION or MODULE:FUNCTION.",
+)
+@options.data
+@options.recipe
+@click.option("--seed", type=int, default=0, show_default=True, help="Of the initial weights and the order of batches.")
+@click.option(
+    "--repeats", type=int, default=1, show_default=True, help="Train this many seeds, counting up from --seed."
+)
+@options.overrides
+@click.option("--tune", is_flag=True, help="Choose the learning rate by short trials on validation.")
+@options.device
+@click.option("--out", type=options.PATH, metavar="DIR", help="By default a folder under ./runs.")
+@options.as_json
+def command(model: str, as_json: bool, **settings: Any) -> None:
+    """Train models, score them, and write their reports."""
+    from rfibench.api.runs import run_grid
+    from rfibench.report.summaries import comparison_table
+
+    runs = run_grid([name.strip() for name in model.split(",")], **settings)
+    folders = shlex.join(str(run.folder) for run in runs)
+    if len(runs) == 1:
+        print_result(runs[0].result, as_json)
+    elif as_json:
+        print_json([run.result for run in runs])
+    else:
+        click.echo(comparison_table({run.folder.name: run.result for run in runs}).text())
+    if settings["recipe"] == "compact" and any(
+        run.result.recipe_settings and run.result.recipe_settings["model"] for run in runs
+    ):
+        say("\nThe compact recipe is not the paper's size; --recipe paper is.")
+    if len(runs) == 1:
+        say(f"Report: {runs[0].folder / 'report.html'}")
+        folders += " board:hybrid-compact" * runs[0].result.official
+    say(f"Next: rfibench compare {folders}")

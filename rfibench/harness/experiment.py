@@ -1,0 +1,147 @@
+"""One model under one recipe on one dataset, over one or more seeds. Each step is skipped once its file exists."""
+
+import hashlib
+import inspect
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from rfibench.data.reader import Dataset
+from rfibench.files import Document, read_json, write_json
+from rfibench.harness.batches import Batches
+from rfibench.harness.costs import measure_costs
+from rfibench.harness.device import describe_environment
+from rfibench.harness.predict import predict
+from rfibench.harness.recipe import Recipe
+from rfibench.harness.run_folder import CHECKPOINT, TRAINING, TUNING, RunSettings
+from rfibench.harness.train import best_epoch, train
+from rfibench.harness.trainer import seed_torch
+from rfibench.harness.tune import best_rate, tune
+from rfibench.harness.weights import WeightsInfo, load_weights, save_weights
+from rfibench.models.create import check_output, create
+from rfibench.models.registry import ModelSpec, import_factory
+from rfibench.models.vision_mamba import Direction
+from rfibench.progress import duration, say
+from rfibench.scoring.metrics import score
+from rfibench.scoring.predictions import PREDICTIONS, read_predictions, write_predictions
+from rfibench.scoring.result import Environment, Epoch, Result, Trial
+from rfibench.scoring.stored import WEIGHTS, join_seeds, seed_folder
+from rfibench.scoring.truth import Predictions, Truth
+
+
+class Training(Document):
+    """`training.json`: how one seed's weights came about."""
+
+    seconds: float
+    environment: Environment
+    history: tuple[Epoch, ...]
+
+
+def new_model(spec: ModelSpec, dataset: Dataset, recipe: Recipe, seed: int) -> nn.Module:
+    seed_torch(seed)
+    model = create(spec, dataset.task, recipe.model)
+    check_output(spec.name, model, dataset.task)
+    return model
+
+
+def code_hash(spec: ModelSpec, model: nn.Module) -> str:
+    """Changes when a user edits their model, so that a finished run never stands in for new code."""
+    source = ""
+    with suppress(OSError, TypeError):  # A function typed at a prompt has no source.
+        factory = import_factory(spec.factory)
+        source = inspect.getsource(factory)
+        source = Path(inspect.getfile(factory)).read_text(encoding="utf-8")
+    shapes = [(name, list(tensor.shape)) for name, tensor in model.state_dict().items()]
+    return hashlib.sha256(
+        f"{source}{shapes}{[type(module).__name__ for module in model.modules()]}".encode()
+    ).hexdigest()
+
+
+@dataclass
+class Experiment:
+    spec: ModelSpec
+    settings: RunSettings
+    dataset: Dataset
+    truth: Truth
+    device: torch.device
+    folder: Path
+
+    @cached_property
+    def batches(self) -> Batches:
+        return Batches(self.dataset, self.settings.recipe.batch_size, self.device)
+
+    def carry_out(self, seeds: range, overrides: tuple[str, ...]) -> Result:
+        recipe, trials = self.settings.recipe, tuple[Trial, ...]()
+        if self.settings.tune:
+            trials = tune(self._new_model(seeds[0]), self.batches, recipe, seeds[0], self.folder / TUNING)
+            recipe = recipe.model_copy(update={"learning_rate": best_rate(trials)})
+            say(f"Chose learning rate {recipe.learning_rate:g}.")
+        folders = [seed_folder(self.folder, seed, len(seeds)) for seed in seeds]
+        trainings, predictions = [], []
+        for seed, folder in zip(seeds, folders, strict=True):
+            trainings.append(self._trained(recipe, seed, folder))
+            predictions.append(self._predictions(folder))
+        say("Measuring costs.")
+        costs = measure_costs(self._load(folders[0]), self.dataset.task.record_length, self.device)
+        manifest = self.dataset.manifest
+        return Result(
+            model=self.spec.name,
+            recipe=self.settings.recipe_name,
+            suite=manifest.suite,
+            data_digest=manifest.digest,
+            official=manifest.official,
+            seeds=tuple(seeds),
+            **dict(score(self.truth, join_seeds(predictions))),
+            **dict(costs),
+            recipe_settings=recipe.model_dump(mode="json"),
+            overrides=overrides,
+            tuning=trials,
+            uses=self.spec.uses,
+            trained_on=manifest.digest,
+            train_seconds=round(sum(training.seconds for training in trainings) / len(seeds), 1),
+            environment=trainings[0].environment,
+            history=tuple(epoch for training in trainings for epoch in training.history),
+        )
+
+    def _new_model(self, seed: int) -> nn.Module:
+        return new_model(self.spec, self.dataset, self.settings.recipe, seed).to(self.device)
+
+    def _load(self, folder: Path) -> nn.Module:
+        return load_weights(folder / WEIGHTS, self.spec)[0].to(self.device)
+
+    def _trained(self, recipe: Recipe, seed: int, folder: Path) -> Training:
+        if not ((folder / WEIGHTS).exists() and (folder / TRAINING).exists()):
+            (folder / PREDICTIONS).unlink(missing_ok=True)
+            say(
+                f"Training {self.spec.name}, seed {seed}, on {self.device.type}: {recipe.epochs} x {self.batches.rows:,} records."
+            )
+            model = self._new_model(seed)
+            reached = train(model, self.batches, recipe, seed, folder / CHECKPOINT)
+            say(f"Trained in {duration(reached.seconds)}; keeping epoch {best_epoch(reached.history).epoch}.")
+            info = WeightsInfo(
+                model=self.spec.name,
+                factory=self.spec.own_factory,
+                settings=recipe.model,
+                task=self.dataset.task,
+                seed=seed,
+            )
+            save_weights(folder / WEIGHTS, model, info)
+            environment = describe_environment(
+                self.device, any(isinstance(module, Direction) for module in model.modules())
+            )
+            write_json(
+                folder / TRAINING, Training(seconds=reached.seconds, environment=environment, history=reached.history)
+            )
+        (folder / CHECKPOINT).unlink(missing_ok=True)
+        return read_json(Training, folder / TRAINING)
+
+    def _predictions(self, folder: Path) -> Predictions:
+        if (folder / PREDICTIONS).exists():
+            return read_predictions(folder / PREDICTIONS, self.truth)
+        predictions = predict(self._load(folder), self.dataset, self.truth.splits, self.device)
+        write_predictions(folder / PREDICTIONS, self.truth.classes, predictions)
+        return predictions

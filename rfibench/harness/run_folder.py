@@ -1,0 +1,76 @@
+"""Where a run goes, and which settings its folder belongs to."""
+
+import re
+from pathlib import Path
+
+from rfibench.files import Document, fingerprint, read_json, require_same, write_json
+from rfibench.harness.recipe import Recipe
+from rfibench.progress import say
+from rfibench.scoring.predictions import PREDICTIONS
+from rfibench.scoring.result import RESULT
+from rfibench.scoring.stored import WEIGHTS, Run, open_run, seed_folder
+
+RUNS = Path("runs")
+SETTINGS = "run.json"
+TUNING = "tuning.json"
+TRAINING = "training.json"
+CHECKPOINT = "checkpoint.safetensors"
+SEED_FILES = (CHECKPOINT, TRAINING, WEIGHTS, PREDICTIONS)
+
+
+class RunSettings(Document):
+    """All that a run's predictions depend on, but for the hardware and the number of seeds."""
+
+    model: str
+    code_sha256: str | None
+    recipe_name: str
+    recipe: Recipe
+    data_digest: str
+    seed: int
+    tune: bool
+
+
+class _Claim(Document):
+    settings: RunSettings
+    repeats: int
+
+
+def folder_name(settings: RunSettings) -> str:
+    return re.sub(
+        r"[^\w.-]+", "-", f"{settings.model}-{settings.recipe_name}".replace(".py", "").replace(".toml", "")
+    ).strip(".-")
+
+
+def default_folder(settings: RunSettings, suffix: str, plain: bool) -> Path:
+    """`runs/MODEL-RECIPE` for the plain command, unless other settings hold it; otherwise a hash of the settings follows."""
+    folder = RUNS / (folder_name(settings) + suffix)
+    hashed = folder.with_name(f"{folder.name}-{fingerprint(settings)[:6]}")
+    taken = (folder / SETTINGS).exists() and read_json(_Claim, folder / SETTINGS).settings != settings
+    return folder if plain and not taken and not hashed.exists() else hashed
+
+
+def finished(folder: Path, settings: RunSettings, repeats: int) -> Run | None:
+    """The run in the folder, if it has these settings and at least this many seeds."""
+    if not ((folder / SETTINGS).exists() and (folder / RESULT).exists()):
+        return None
+    require_same(folder, read_json(_Claim, folder / SETTINGS).settings, settings)
+    run = open_run(folder)
+    return run if len(run.result.seeds) >= repeats else None
+
+
+def claim(folder: Path, settings: RunSettings, repeats: int) -> range:
+    """Record the settings in a locked folder, and return the seeds to run. Seeds are added, but never taken away."""
+    holds_work = (folder / TUNING).exists() or any(folder.rglob("*.safetensors")) or (folder / RESULT).exists()
+    if (folder / SETTINGS).exists() and holds_work:
+        earlier = read_json(_Claim, folder / SETTINGS)
+        require_same(folder, earlier.settings, settings)
+        repeats = max(repeats, earlier.repeats)
+    write_json(folder / SETTINGS, _Claim(settings=settings, repeats=repeats))
+    (folder / RESULT).unlink(missing_ok=True)
+    first = seed_folder(folder, settings.seed, repeats)
+    if first != folder and (moving := [name for name in SEED_FILES if (folder / name).exists()]):
+        say(f"Moving seed {settings.seed} to {first}, beside the new ones.")
+        first.mkdir(exist_ok=True)
+        for name in moving:
+            (folder / name).replace(first / name)
+    return range(settings.seed, settings.seed + repeats)

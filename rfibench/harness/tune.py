@@ -1,0 +1,69 @@
+"""The learning-rate search, the same for every model: a few short trials, scored on `validation`."""
+
+import copy
+from itertools import chain, count, islice
+from pathlib import Path
+
+from torch import nn
+
+from rfibench.data.digest import BLOCK_ROWS
+from rfibench.files import Document, read_json, write_json
+from rfibench.harness.batches import Batches
+from rfibench.harness.predict import NotFiniteError, loss_and_accuracy
+from rfibench.harness.recipe import Recipe
+from rfibench.harness.trainer import Trainer, fit_front_ends
+from rfibench.progress import progress, say
+from rfibench.scoring.result import Trial
+
+RATES = (1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
+FIRST_RATES = (1e-3, 3e-3)
+VALIDATION_ROWS_PER_STEP = 10
+
+
+class Tuning(Document):
+    trials: tuple[Trial, ...] = ()
+
+
+def best_rate(trials: tuple[Trial, ...]) -> float:
+    """By accuracy, then loss. Among trials that all diverged, the lowest rate, so that the search walks down."""
+    return max(
+        trials, key=lambda trial: (trial.loss is not None, trial.accuracy, -(trial.loss or 0), -trial.learning_rate)
+    ).learning_rate
+
+
+def _next_rate(trials: tuple[Trial, ...]) -> float | None:
+    """The first rates, then the neighbours of the best so far, until it has none untried."""
+    place = RATES.index(best_rate(trials)) if trials else 0
+    tried = [trial.learning_rate for trial in trials]
+    return next((rate for rate in (*FIRST_RATES, *RATES[max(place - 1, 0) : place + 2]) if rate not in tried), None)
+
+
+def tune(model: nn.Module, batches: Batches, recipe: Recipe, seed: int, path: Path) -> tuple[Trial, ...]:
+    """Try copies of an untrained model. Finished trials are kept in `path`, so the search resumes."""
+    trials = read_json(Tuning, path).trials if path.exists() else ()
+    if _next_rate(trials):
+        fit_front_ends(model, batches)
+    while rate := _next_rate(trials):
+        trial = _trial(copy.deepcopy(model), batches, recipe.model_copy(update={"learning_rate": rate}), seed)
+        say(
+            f"Learning rate {rate:g}: "
+            + ("diverged" if trial.loss is None else f"validation accuracy {trial.accuracy:.2%}")
+        )
+        trials = (*trials, trial)
+        write_json(path, Tuning(trials=trials))
+    return trials
+
+
+def _trial(model: nn.Module, batches: Batches, recipe: Recipe, seed: int) -> Trial:
+    steps = min(recipe.tune_steps, recipe.epochs * batches.steps_per_epoch)
+    trainer = Trainer(model, recipe, seed, steps, batches.device)
+    blocks = batches.dataset.blocks("validation")[: -(-recipe.tune_steps * VALIDATION_ROWS_PER_STEP // BLOCK_ROWS)]
+    try:
+        with progress(f"Trying {recipe.learning_rate:g}", steps, "steps") as advance:
+            for iq, labels in islice(chain.from_iterable(batches.epoch(seed, number) for number in count()), steps):
+                trainer.step(iq, labels)
+                advance(1)
+        loss, accuracy = loss_and_accuracy(model, [batches.dataset.read(blocks)], batches.device)
+    except NotFiniteError:
+        return Trial(learning_rate=recipe.learning_rate, accuracy=0, loss=None)
+    return Trial(learning_rate=recipe.learning_rate, accuracy=accuracy, loss=loss)

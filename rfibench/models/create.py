@@ -1,0 +1,66 @@
+"""Building a model from its factory, and checking that it keeps the contract."""
+
+import inspect
+import traceback
+from typing import Any
+
+import torch
+from pydantic import ValidationError, validate_call
+from torch import nn
+
+from rfibench.errors import RfibenchError
+from rfibench.files import explain
+from rfibench.models.registry import ModelSpec, import_factory
+from rfibench.suites.task import Task
+
+TRIAL_BATCH = 3
+
+
+def create(spec: ModelSpec, task: Task, settings: dict[str, Any]) -> nn.Module:
+    factory = import_factory(spec.factory)
+    if spec.own_factory:
+        try:
+            return validate_call(factory)(task, **settings)
+        except ValidationError as error:
+            raise RfibenchError(f"The recipe's model settings for {spec.name}: {explain(error)}") from None
+        except ValueError as error:
+            raise RfibenchError(f"Cannot build {spec.name}: {error}.") from None
+    try:
+        inspect.signature(factory).bind(task, **settings)
+    except TypeError as error:
+        raise RfibenchError(
+            f"{spec.name} is called as factory(task, **model_settings), which fails: {error}."
+        ) from None
+    try:
+        model = factory(task, **settings)
+    except Exception as error:
+        raise RfibenchError(f"Cannot build {spec.name}: {_describe(error)}") from error
+    if not isinstance(model, nn.Module):
+        raise RfibenchError(f"{spec.name} returned {type(model).__name__}; it must return a torch.nn.Module.")
+    return model
+
+
+def check_output(name: str, model: nn.Module, task: Task) -> None:
+    """Pass a few records through a model on the CPU, which also gives any lazy layers their shapes."""
+    shape, expected = (TRIAL_BATCH, 2, task.record_length), (TRIAL_BATCH, len(task.classes))
+    training = model.training
+    try:
+        with torch.no_grad():
+            logits = model.eval()(torch.randn(shape, generator=torch.Generator().manual_seed(0)))
+    except RfibenchError:
+        raise
+    except Exception as error:
+        raise RfibenchError(f"{name} fails on float32 records of shape {shape}: {_describe(error)}") from error
+    finally:
+        model.train(training)
+    found = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
+    if found != expected:
+        raise RfibenchError(
+            f"{name} returns {found} for records of shape {shape}; it must return logits of shape {expected}, one for each of task.classes."
+        )
+
+
+def _describe(error: Exception) -> str:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if len(frames) > 1 else ""
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}{place}"

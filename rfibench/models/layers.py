@@ -1,0 +1,29 @@
+"""1-D layers that keep channels last in memory.
+
+They compute what torch's do, on the same shapes. Torch's fast CPU paths take that layout only in 2-D, and otherwise
+copy every activation to it and back.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv2d
+
+
+class Conv1d(nn.Conv1d):
+    def forward(self, x: Tensor) -> Tensor:
+        image = x.unsqueeze(2).contiguous(memory_format=torch.channels_last)
+        stride, padding, dilation = (1, self.stride[0]), (0, int(self.padding[0])), (1, self.dilation[0])
+        return conv2d(image, self.weight.unsqueeze(2), self.bias, stride, padding, dilation, self.groups).squeeze(2)
+
+
+class BatchNorm1d(nn.BatchNorm2d):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.unsqueeze(2)).squeeze(2)
+
+
+class MeanAndPeak(nn.Module):
+    """From (batch, channels, length) to each channel's mean and largest value, (batch, 2 channels)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        steps = x.transpose(1, 2)  # so that the gradient comes back with channels last too
+        return torch.cat([steps.mean(dim=1), steps.amax(dim=1)], dim=1)

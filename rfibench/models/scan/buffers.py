@@ -1,0 +1,43 @@
+"""Handing torch tensors to the Numba kernels."""
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from rfibench.models.scan.lanes import WIDTH
+
+# On OpenMP, Numba's loops run on torch's own threads. With a second pool, the two fight for the cores.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+
+
+def match_threads() -> int:
+    """Give Numba as many threads as torch has, and return that number."""
+    wanted = torch.get_num_threads()
+    threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(threads)
+    if torch.get_num_threads() != wanted:  # Starting Numba's pool resets OpenMP's thread count.
+        torch.set_num_threads(wanted)
+    return threads
+
+
+def storage_dtype(tensor: Tensor) -> torch.dtype:
+    """Activations are read and written as float32 or bfloat16. All arithmetic is float32."""
+    return torch.bfloat16 if tensor.dtype == torch.bfloat16 else torch.float32
+
+
+def padded(tensor: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Contiguous, with the last axis filled up to whole lanes."""
+    extra = -tensor.shape[-1] % WIDTH
+    return (pad(tensor, (0, extra)) if extra else tensor).to(dtype).contiguous()
+
+
+def trimmed(tensor: Tensor, like: Tensor) -> Tensor:
+    """Undo `padded`."""
+    return tensor[..., : like.shape[-1]].to(like.dtype).contiguous()
+
+
+def as_arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
+    """NumPy views of the same memory."""
+    return tuple((t.detach().view(torch.int16) if t.dtype == torch.bfloat16 else t.detach()).numpy() for t in tensors)

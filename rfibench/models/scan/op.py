@@ -1,0 +1,90 @@
+"""The selective scan: one custom op in front of all back ends."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.flop_counter import register_flop_formula
+
+from rfibench.models.scan.backends import FUSED, backend_for, implementation
+from rfibench.models.scan.lanes import WIDTH
+from rfibench.models.scan.reference import CHUNK
+
+
+def selective_scan(
+    u: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor, d: Tensor, z: Tensor, bias: Tensor, reverse: bool = False
+) -> Tensor:
+    """Mamba's recurrence, with float32 state:
+
+        Δ = softplus(delta + bias);   h_t = exp(Δ_t A) h_{t-1} + Δ_t B_t u_t;   y_t = (C_t · h_t + D u_t) silu(z_t)
+
+    `u`, `delta`, `z` and the result are (batch, L, D); `b` and `c` are (batch, L, N); `a` is (D, N); `d` and `bias`
+    are (D,). With `reverse`, time runs from the last step to the first.
+    """
+    inputs = u, delta, a, b, c, d, z, bias
+    # The kernels do not check bounds.
+    sequence, channels = (*u.shape[:2], a.shape[1]), (u.shape[2],)
+    expected = [u.shape, u.shape, (*channels, a.shape[1]), sequence, sequence, channels, u.shape, channels]
+    if (shapes := [tensor.shape for tensor in inputs]) != expected:
+        raise ValueError(f"selective_scan needs shapes {[*map(tuple, expected)]}, and got {[*map(tuple, shapes)]}.")
+    save = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
+    return scan_op(*inputs, reverse, save, backend_for(u.device))[0]
+
+
+def _saved_states(u: Tensor, a: Tensor, save: bool, backend: str) -> Tensor:
+    chunks = -(-u.shape[1] // CHUNK) if save and backend in FUSED else 0
+    return u.new_empty((u.shape[0], chunks, -(-a.shape[0] // WIDTH) * WIDTH * a.shape[1]), dtype=torch.float32)
+
+
+@torch.library.custom_op("rfibench::selective_scan", mutates_args=())
+def scan_op(
+    u: Tensor,
+    delta: Tensor,
+    a: Tensor,
+    b: Tensor,
+    c: Tensor,
+    d: Tensor,
+    z: Tensor,
+    bias: Tensor,
+    reverse: bool,
+    save: bool,
+    backend: str,
+) -> tuple[Tensor, Tensor]:
+    """The output, and the states that the backward pass starts from, in the back end's own layout."""
+    inputs, saved = (u, delta, a, b, c, d, z, bias), _saved_states(u, a, save, backend)
+    if backend in FUSED:
+        return implementation(backend).forward(inputs, saved, reverse), saved
+    return implementation(backend).scan(*inputs, reverse).contiguous(), saved
+
+
+@torch.library.custom_op("rfibench::selective_scan_backward", mutates_args=())
+def _fused_backward(inputs: list[Tensor], saved: Tensor, d_out: Tensor, reverse: bool, backend: str) -> list[Tensor]:
+    return implementation(backend).backward(tuple(inputs), saved, d_out, reverse)
+
+
+def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(*inputs[:8], output[1])
+    ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
+    ctx.reverse, _, ctx.backend = inputs[8:]
+
+
+def _backward(ctx: Any, d_out: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+    *inputs, saved = ctx.saved_tensors
+    if ctx.backend in FUSED:
+        return *_fused_backward(inputs, saved, d_out, ctx.reverse, ctx.backend), None, None, None
+    with torch.enable_grad():
+        leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+        out = implementation(ctx.backend).scan(*leaves, ctx.reverse)
+    return *torch.autograd.grad(out, leaves, d_out), None, None, None
+
+
+scan_op.register_autograd(_backward, setup_context=_remember)
+scan_op.register_fake(lambda u, _, a, *rest: (u.new_empty(u.shape), _saved_states(u, a, *rest[-2:])))
+_fused_backward.register_fake(lambda inputs, *_: [tensor.new_empty(tensor.shape) for tensor in inputs])
+
+
+@register_flop_formula(torch.ops.rfibench.selective_scan)
+def _flops(u_shape: torch.Size, _: torch.Size, a_shape: torch.Size, *__: Any, **___: Any) -> int:
+    """9 L D N for the recurrence, and L D each for the skip and the gate."""
+    return u_shape.numel() * (9 * a_shape[1] + 2)

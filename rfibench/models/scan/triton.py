@@ -1,0 +1,179 @@
+"""The selective scan as Triton kernels.
+
+A program owns one record and one block of channels. It takes a chunk of steps at a time, as a (steps, channels, states)
+tile, and solves the recurrence within the chunk by an associative scan.
+"""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from rfibench.models.scan.reference import CHUNK
+
+BLOCK_CHANNELS = 16
+WARPS = 4
+
+
+@triton.jit
+def _compose(decay_1: tl.tensor, drive_1: tl.tensor, decay_2: tl.tensor, drive_2: tl.tensor) -> tuple:
+    """h -> decay_2 (decay_1 h + drive_1) + drive_2, as one step."""
+    return decay_1 * decay_2, decay_2 * drive_1 + drive_2
+
+
+@triton.jit
+def _places(
+    row: tl.tensor, steps: tl.tensor, length: int, columns: tl.tensor, width: int, reverse: tl.constexpr
+) -> tuple:
+    """Offsets and mask of some steps and columns in a (batch, length, width) tensor."""
+    t = length - 1 - steps if reverse else steps
+    return (row * length + t)[:, None] * width + columns[None, :], (steps < length)[:, None] & (columns < width)[
+        None, :
+    ]
+
+
+@triton.jit
+def _load(pointer: tl.tensor, offsets: tl.tensor, mask: tl.tensor) -> tl.tensor:
+    return tl.load(pointer + offsets, mask, other=0.0).to(tl.float32)
+
+
+@triton.jit
+def _softplus(raw: tl.tensor, mask: tl.tensor) -> tl.tensor:
+    """Zero outside the mask, which makes a step leave the state as it is."""
+    e = tl.exp(-tl.abs(raw))
+    log1p = tl.where(e < 0.02, e * (1 - e * (0.5 - e / 3)), tl.log(1 + e))
+    return tl.where(mask, tl.maximum(raw, 0.0) + log1p, 0.0)
+
+
+@triton.jit
+def _states(start: tl.tensor, dt: tl.tensor, x: tl.tensor, a: tl.tensor, b: tl.tensor) -> tuple:
+    """The state after each step of a chunk, and what each step added."""
+    drive = (dt * x)[:, :, None] * b[:, None, :]
+    decays, driven = tl.associative_scan((tl.exp(dt[:, :, None] * a[None]), drive), 0, _compose)
+    return decays * start[None] + driven, drive
+
+
+@triton.jit
+def _pick(tile: tl.tensor, step: tl.constexpr, chunk_steps: tl.constexpr) -> tl.tensor:
+    return tl.sum(tl.where((tl.arange(0, chunk_steps) == step)[:, None, None], tile, 0.0), 0)
+
+
+@triton.jit
+def forward_kernel(
+    u: tl.tensor, delta: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor, z: tl.tensor, bias: tl.tensor,
+    out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int,
+    reverse: tl.constexpr, save: tl.constexpr, chunk_steps: tl.constexpr, block: tl.constexpr, block_states: tl.constexpr,
+) -> None:  # fmt: skip
+    row, channels, ns = (
+        tl.program_id(0).to(tl.int64),
+        tl.program_id(1) * block + tl.arange(0, block),
+        tl.arange(0, block_states),
+    )
+    cell, in_cell = channels[:, None] * n_states + ns[None, :], (channels < width)[:, None] & (ns < n_states)[None, :]
+    rates, skip, shift = (
+        _load(a, cell, in_cell),
+        _load(d, channels, channels < width),
+        _load(bias, channels, channels < width),
+    )
+    state, chunks = tl.zeros((block, block_states), tl.float32), tl.cdiv(length, chunk_steps)
+    for chunk in range(chunks):
+        if save:
+            tl.store(saved + (row * chunks + chunk) * width * n_states + cell, state, in_cell)
+        steps = chunk * chunk_steps + tl.arange(0, chunk_steps)
+        at, inside = _places(row, steps, length, channels, width, reverse)
+        at_n, inside_n = _places(row, steps, length, ns, n_states, reverse)
+        x, gate, dt = (
+            _load(u, at, inside),
+            _load(z, at, inside),
+            _softplus(_load(delta, at, inside) + shift[None, :], inside),
+        )
+        states, _ = _states(state, dt, x, rates, _load(b, at_n, inside_n))
+        y = tl.sum(states * _load(c, at_n, inside_n)[:, None, :], 2) + skip[None, :] * x
+        tl.store(out + at, y * gate * tl.sigmoid(gate), inside)
+        state = _pick(states, chunk_steps - 1, chunk_steps)
+
+
+@triton.jit
+def backward_kernel(
+    u: tl.tensor, delta: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor, z: tl.tensor, bias: tl.tensor,
+    d_u: tl.tensor, d_delta: tl.tensor, d_a: tl.tensor, d_b: tl.tensor, d_c: tl.tensor, d_d: tl.tensor, d_z: tl.tensor,
+    d_bias: tl.tensor, d_out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int,
+    reverse: tl.constexpr, chunk_steps: tl.constexpr, block: tl.constexpr, block_states: tl.constexpr,
+) -> None:  # fmt: skip
+    row, channels, ns = (
+        tl.program_id(0).to(tl.int64),
+        tl.program_id(1) * block + tl.arange(0, block),
+        tl.arange(0, block_states),
+    )
+    cell, in_cell = channels[:, None] * n_states + ns[None, :], (channels < width)[:, None] & (ns < n_states)[None, :]
+    rates, skip, shift = (
+        _load(a, cell, in_cell),
+        _load(d, channels, channels < width),
+        _load(bias, channels, channels < width),
+    )
+    carry, rates_sum = tl.zeros((block, block_states), tl.float32), tl.zeros((block, block_states), tl.float32)
+    skip_sum, shift_sum = tl.zeros((block,), tl.float32), tl.zeros((block,), tl.float32)
+    chunks = tl.cdiv(length, chunk_steps)
+    for done in range(chunks):
+        chunk = chunks - 1 - done
+        steps = chunk * chunk_steps + tl.arange(0, chunk_steps)
+        at, inside = _places(row, steps, length, channels, width, reverse)
+        at_n, inside_n = _places(row, steps, length, ns, n_states, reverse)
+        x, gate, raw = _load(u, at, inside), _load(z, at, inside), _load(delta, at, inside) + shift[None, :]
+        dt, b_t, c_t = _softplus(raw, inside), _load(b, at_n, inside_n), _load(c, at_n, inside_n)
+        states, drive = _states(
+            _load(saved, (row * chunks + chunk) * width * n_states + cell, in_cell), dt, x, rates, b_t
+        )
+        upstream, opening = _load(d_out, at, inside), tl.sigmoid(gate)
+        y = tl.sum(states * c_t[:, None, :], 2) + skip[None, :] * x
+        tl.store(d_z + at, upstream * y * opening * (1 + gate * (1 - opening)), inside)
+        d_y = upstream * gate * opening
+
+        # A state's gradient is its own output's, plus the next state's through the next step's decay.
+        at_next, inside_next = _places(row, steps + 1, length, channels, width, reverse)
+        dt_next = _softplus(_load(delta, at_next, inside_next) + shift[None, :], inside_next)
+        next_decay, direct = tl.exp(dt_next[:, :, None] * rates[None]), d_y[:, :, None] * c_t[:, None, :]
+        decays, gathered = tl.associative_scan((next_decay, direct), 0, _compose, reverse=True)
+        d_states = decays * carry[None] + gathered
+        carry = _pick(d_states, 0, chunk_steps)
+
+        d_exponent, d_drive = d_states * (states - drive), tl.sum(d_states * b_t[:, None, :], 2)
+        d_raw = tl.where(inside, (tl.sum(d_exponent * rates[None], 2) + d_drive * x) * tl.sigmoid(raw), 0.0)
+        tl.store(d_delta + at, d_raw, inside)
+        tl.store(d_u + at, d_drive * dt + d_y * skip[None, :], inside)
+        share, _ = _places(tl.program_id(1) * tl.num_programs(0) + row, steps, length, ns, n_states, reverse)
+        tl.store(d_b + share, tl.sum(d_states * (dt * x)[:, :, None], 1), inside_n)
+        tl.store(d_c + share, tl.sum(states * d_y[:, :, None], 1), inside_n)
+        rates_sum += tl.sum(d_exponent * dt[:, :, None], 0)
+        skip_sum += tl.sum(d_y * x, 0)
+        shift_sum += tl.sum(d_raw, 0)
+    tl.store(d_a + row * width * n_states + cell, rates_sum, in_cell)
+    tl.store(d_d + row * width + channels, skip_sum, channels < width)
+    tl.store(d_bias + row * width + channels, shift_sum, channels < width)
+
+
+def _launch(kernel: triton.JITFunction, inputs: tuple[Tensor, ...], *others: Tensor, **flags: bool) -> None:
+    (batch, length, width), n_states = inputs[0].shape, inputs[2].shape[1]
+    sizes = {"chunk_steps": CHUNK, "block": BLOCK_CHANNELS, "block_states": triton.next_power_of_2(n_states)}
+    tensors = (tensor.contiguous() for tensor in (*inputs, *others))
+    kernel[batch, triton.cdiv(width, BLOCK_CHANNELS)](
+        *tensors, length, width, n_states, **flags, **sizes, num_warps=WARPS
+    )
+
+
+def forward(inputs: tuple[Tensor, ...], saved: Tensor, reverse: bool) -> Tensor:
+    out, save = inputs[0].new_empty(inputs[0].shape), saved.numel() > 0
+    _launch(forward_kernel, inputs, out, saved if save else out, reverse=reverse, save=save)
+    return out
+
+
+def backward(inputs: tuple[Tensor, ...], saved: Tensor, d_out: Tensor, reverse: bool) -> list[Tensor]:
+    batch, blocks = len(d_out), triton.cdiv(d_out.shape[2], BLOCK_CHANNELS)
+    # Programs write their own shares of the sums, by input. Atomic adds would not give the same result twice.
+    shares = {2: batch, 3: blocks, 4: blocks, 5: batch, 7: batch}
+    grads = [
+        t.new_empty((shares[k], *t.shape), dtype=torch.float32) if k in shares else t.new_empty(t.shape)
+        for k, t in enumerate(inputs)
+    ]
+    _launch(backward_kernel, inputs, *grads, d_out, saved, reverse=reverse)
+    return [grad.sum(0).to(inputs[k].dtype) if k in shares else grad for k, grad in enumerate(grads)]

@@ -1,0 +1,102 @@
+"""Vision Mamba: bidirectional selective scans over the patches of a spectrogram."""
+
+import math
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from rfibench.files import Frozen
+from rfibench.models.front_ends import Spectrogram, SpectrogramSettings
+from rfibench.models.scan.conv import TAPS, causal_conv
+from rfibench.models.scan.op import selective_scan
+from rfibench.suites.task import Task
+
+EXPANSION = 2
+NORM_EPS = 1e-5
+DT_RANGE = (1e-3, 1e-1)
+
+
+class MambaSettings(Frozen):
+    """The defaults are Vim-Tiny's."""
+
+    patch: tuple[PositiveInt, PositiveInt] = (16, 16)
+    width: PositiveInt = 192
+    depth: PositiveInt = 24
+    states: PositiveInt = 16
+
+
+class Direction(nn.Module):
+    """One direction's convolution, projections and scan, initialised as in Mamba."""
+
+    def __init__(self, width: int, states: int, reverse: bool) -> None:
+        super().__init__()
+        channels, rank = EXPANSION * width, math.ceil(width / 16)
+        self.reverse, self.sizes = reverse, [rank, states, states]
+        self.conv_weight = nn.Parameter(torch.empty(channels, TAPS).uniform_(-(TAPS**-0.5), TAPS**-0.5))
+        self.conv_bias = nn.Parameter(torch.empty(channels).uniform_(-(TAPS**-0.5), TAPS**-0.5))
+        self.x_proj = nn.Linear(channels, sum(self.sizes), bias=False)
+        self.dt_proj = nn.Linear(rank, channels, bias=False)
+        dt = torch.empty(channels).uniform_(*map(math.log, DT_RANGE)).exp()
+        self.dt_bias = nn.Parameter(dt.expm1().log())
+        self.a_log = nn.Parameter(torch.arange(1.0, states + 1).log().repeat(channels, 1))
+        self.skip = nn.Parameter(torch.ones(channels))
+
+    def forward(self, x: Tensor, z: Tensor) -> Tensor:
+        u = causal_conv(x, self.conv_weight, self.conv_bias, self.reverse)
+        dt, b, c = self.x_proj(u).split(self.sizes, dim=2)
+        return selective_scan(u, self.dt_proj(dt), -self.a_log.exp(), b, c, self.skip, z, self.dt_bias, self.reverse)
+
+    def no_weight_decay(self) -> set[str]:
+        return {"a_log"}
+
+
+class Block(nn.Module):
+    """x + out_proj(the mean of the two directions), which share `in_proj` and `out_proj`."""
+
+    def __init__(self, settings: MambaSettings) -> None:
+        super().__init__()
+        width = settings.width
+        self.norm = nn.RMSNorm(width, eps=NORM_EPS)
+        self.in_proj = nn.Linear(width, 2 * EXPANSION * width, bias=False)
+        self.onward = Direction(width, settings.states, reverse=False)
+        self.back = Direction(width, settings.states, reverse=True)
+        self.out_proj = nn.Linear(EXPANSION * width, width, bias=False)
+        with torch.no_grad():
+            self.out_proj.weight /= math.sqrt(settings.depth)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        normed = self.norm(tokens)
+        # Two products give the kernels contiguous x and z, where one would need two copies.
+        x, z = (linear(normed, half) for half in self.in_proj.weight.chunk(2))
+        return tokens.add(self.out_proj(self.onward(x, z) + self.back(x, z)), alpha=0.5)
+
+
+class VisionMambaEncoder(nn.Module):
+    """The features are the class token, which stands in the middle of the sequence."""
+
+    def __init__(self, task: Task, spectrogram: SpectrogramSettings, settings: MambaSettings) -> None:
+        super().__init__()
+        patches = spectrogram.count_patches(settings.patch)
+        self.features, self.middle = settings.width, patches // 2
+        self.front_end = Spectrogram(task.record_length, spectrogram)
+        self.patches = nn.Conv2d(3, settings.width, settings.patch, stride=settings.patch)
+        self.class_token = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, 1, settings.width), std=0.02))
+        self.positions = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, patches + 1, settings.width), std=0.02))
+        self.blocks = nn.Sequential(*(Block(settings) for _ in range(settings.depth)))
+        self.norm = nn.RMSNorm(settings.width, eps=NORM_EPS)
+
+    def forward(self, iq: Tensor) -> Tensor:
+        patches = self.patches(self.front_end(iq)).flatten(2).transpose(1, 2)
+        token = self.class_token.expand(patches.shape[0], -1, -1)
+        tokens = torch.cat([patches[:, : self.middle], token, patches[:, self.middle :]], dim=1) + self.positions
+        return self.norm(self.blocks(tokens)[:, self.middle])
+
+    def no_weight_decay(self) -> set[str]:
+        return {"class_token", "positions"}
+
+
+def build(task: Task, spectrogram: SpectrogramSettings, mamba: MambaSettings) -> nn.Module:
+    encoder = VisionMambaEncoder(task, spectrogram, mamba)
+    return nn.Sequential(encoder, nn.Linear(encoder.features, len(task.classes)))

@@ -1,0 +1,38 @@
+"""How figures are written, the same in the terminal, on pages and in tables."""
+
+from rfibench.scoring.result import Rate
+
+UNKNOWN = "–"
+
+
+def percent(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value * 100:.2f}%"
+
+
+def interval(bounds: tuple[float, float]) -> str:
+    return f"{bounds[0] * 100:.1f}–{bounds[1] * 100:.1f}"
+
+
+def with_interval(value: float, bounds: tuple[float, float]) -> str:
+    return f"{percent(value)} ({interval(bounds)})"
+
+
+def rate(value: Rate | None) -> str:
+    return UNKNOWN if value is None else with_interval(value.value, value.interval)
+
+
+def count(value: float | None) -> str:
+    """Three significant digits, with k, M or G."""
+    if value is None:
+        return UNKNOWN
+    value = float(f"{value:.3g}")
+    unit, scale = next(((u, s) for u, s in ((" G", 1e9), (" M", 1e6), (" k", 1e3)) if value >= s), ("", 1))
+    return f"{value / scale:g}{unit}"
+
+
+def milliseconds(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{float(f'{value:.3g}'):g} ms"
+
+
+def decibels(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:g} dB"

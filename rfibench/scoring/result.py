@@ -1,0 +1,140 @@
+"""The schema of `result.json`."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from rfibench.files import Document, Frozen
+
+RESULT = "result.json"
+Interval = tuple[float, float]
+Use = Literal["pretraining", "extra-data", "known-waveform"]
+
+
+class Rate(Frozen):
+    """A share of `n` distinct rows, averaged over seeds, with its 95% interval."""
+
+    value: float
+    interval: Interval
+    n: int
+
+
+class ClassScores(Frozen):
+    name: str
+    precision: float
+    recall: float
+    f1: float
+    n: int
+
+
+class SnrPoint(Frozen):
+    snr_db: float
+    accuracy: float
+    interval: Interval
+    n: int
+    per_class: tuple[float, ...]
+    detection: Rate | None = Field(None, description="jammed rows not called clean, if the suite has a clean class")
+
+
+class Scores(Frozen):
+    """All on `test`, but for the curve and its two summaries, which are on `sweep`."""
+
+    classes: tuple[str, ...]
+    accuracy: float
+    accuracy_interval: Interval
+    macro_f1: float
+    macro_f1_interval: Interval
+    seed_accuracies: tuple[float, ...]
+    accuracy_spread: float | None = Field(description="the sample standard deviation over seeds")
+    high_snr_accuracy: Rate | None
+    snr_97_db: float | None
+    false_alarm_rate: Rate | None
+    per_class: tuple[ClassScores, ...]
+    confusion_matrix: tuple[tuple[int, ...], ...] = Field(description="[true][predicted], summed over seeds")
+    snr_curve: tuple[SnrPoint, ...]
+
+
+class FlopsBreakdown(Frozen):
+    front_end: NonNegativeInt
+    layers: NonNegativeInt
+    scan: NonNegativeInt
+
+
+class Latency(Frozen):
+    device: str
+    device_name: str
+    threads: int
+    precision: str
+    batch_size: PositiveInt
+    median_ms: PositiveFloat
+    p95_ms: PositiveFloat
+    passes: int
+    peak_memory_mb: float
+    million_samples_per_s: float
+
+
+class Costs(Frozen):
+    """For one record, preprocessing included. They are unknown for predictions from another framework."""
+
+    parameters: NonNegativeInt | None = None
+    flops: NonNegativeInt | None = None
+    flops_breakdown: FlopsBreakdown | None = None
+    uncounted_ops: tuple[str, ...] = ()
+    latency: tuple[Latency, ...] = ()
+
+    def fastest(self, device: str = "cpu", batch_size: int = 1) -> Latency | None:
+        rows = [row for row in self.latency if (row.device, row.batch_size) == (device, batch_size)]
+        return min(rows, key=lambda row: row.median_ms, default=None)
+
+
+class Environment(Frozen):
+    device: str
+    device_name: str
+    threads: int
+    precision: str
+    scan_backend: str | None
+    versions: dict[str, str]
+    commit: str | None
+
+
+class Epoch(Frozen):
+    seed: int
+    epoch: int
+    train_loss: float
+    train_accuracy: float
+    validation_loss: float
+    validation_accuracy: float
+
+
+class Trial(Frozen):
+    """One of `--tune`'s short runs, scored on `validation`. A trial that diverged has no loss."""
+
+    learning_rate: float
+    accuracy: float
+    loss: float | None
+
+
+class Identity(Document):
+    """What ran on what. It is a class of its own so that these keys come first in the file."""
+
+    model: str
+    recipe: str | None = None
+    suite: str
+    data_digest: str
+    official: bool
+    seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
+
+
+class Result(Costs, Scores, Identity):
+    recipe_settings: dict[str, Any] | None = None
+    overrides: tuple[str, ...] = ()
+    tuning: tuple[Trial, ...] = ()
+    uses: tuple[Use, ...] = ()
+    trained_on: str | None = Field(None, description="the digest of the data whose `train` split was used")
+    train_seconds: float | None = Field(None, description="the mean over seeds")
+    environment: Environment | None = None
+    history: tuple[Epoch, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.model}-{self.recipe}" if self.recipe else self.model
