@@ -17,11 +17,14 @@ class Passband(NamedTuple):
     width: float
     centre: float
     order: float
-    tilt_db: float
-    ripple_db: float  # peak to peak
-    ripple_cycles: float  # across the width
-    ripple_phase_rad: float
-    edge_delay: float  # samples
+    tilt_db: float = 0.0
+    ripple_db: float = 0.0  # peak to peak
+    ripple_cycles: float = 0.0  # across the width
+    ripple_phase_rad: float = 0.0
+    edge_delay: float = 0.0  # samples
+    hump_db: float = 0.0  # a Gaussian rise or dip, as other satellites' signals or a mismatch leave
+    hump_place: float = 0.0  # from -1 at the lower edge to 1 at the upper
+    hump_width: float = 1.0  # as a share of the width
 
 
 @kernel
@@ -30,7 +33,8 @@ def response(band: Passband, frequency: float) -> tuple[float, float]:
     x = 2.0 * (frequency - band.centre) / band.width
     within = min(max(x, -1.0), 1.0)
     ripple = cis(0.5 * band.ripple_cycles * x + band.ripple_phase_rad / TAU)[0]
-    shape = amplitude_ratio(0.5 * (band.tilt_db * within + band.ripple_db * ripple))
+    away = (x - band.hump_place) / band.hump_width
+    shape = amplitude_ratio(0.5 * (band.tilt_db * within + band.ripple_db * ripple) + band.hump_db * exp(-away * away))
     gain = shape / np.sqrt(1.0 + exp(band.order * log(x * x + 1e-30)))
     return gain, -band.edge_delay * 0.5 * band.width * (within * within * within / 3.0 + (x - within))
 

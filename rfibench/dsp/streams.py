@@ -4,8 +4,9 @@ A stream is Philox4x64-10 under a split's key, with the counter (position, row i
 It is computed inside the kernels, and gives the words of NumPy's `Philox`.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -13,7 +14,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from rfibench.dsp.jit import inline, kernel
-from rfibench.dsp.portable import TAU, cis, log
+from rfibench.dsp.portable import TAU, cis, exp, log
+
+Option = TypeVar("Option")
 
 
 class Purpose(IntEnum):
@@ -21,6 +24,8 @@ class Purpose(IntEnum):
     NOISE = 1
     SHIFT_PARAMETERS = 2
     SHIFT_NOISE = 3
+    FLOOR_NOISE = 4
+    JAMMER_SEQUENCE = 5
 
 
 @intrinsic
@@ -94,6 +99,15 @@ class Draw:
     def integer(self, bounds: tuple[int, int]) -> int:
         """Both ends included."""
         return bounds[0] + int((bounds[1] - bounds[0] + 1) * self._next())
+
+    def log_uniform(self, bounds: tuple[float, float]) -> float:
+        return bounds[0] * exp(log(bounds[1] / bounds[0]) * self._next())
+
+    def choice(self, options: Sequence[Option]) -> Option:
+        return options[self.integer((0, len(options) - 1))]
+
+    def chance(self, probability: float) -> bool:
+        return self._next() < probability
 
     def phase(self) -> float:
         return TAU * self._next()

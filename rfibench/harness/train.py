@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
 from rfibench.errors import RfibenchError
@@ -65,7 +66,19 @@ def train(model: nn.Module, batches: Batches, recipe: Recipe, seed: int, checkpo
         checkpoint.unlink(missing_ok=True)  # It leads to the same overflow.
         raise
     model.load_state_dict(best)
+    _calibrate(model, batches)
     return reached
+
+
+def _calibrate(model: nn.Module, batches: Batches) -> None:
+    """A model with a `calibrate` method gets the validation records and labels, to set a threshold."""
+    if calibrate := getattr(model.eval(), "calibrate", None):
+        chunks = batches.dataset.chunks("validation", 1)
+        with torch.no_grad():
+            calibrate(
+                (torch.from_numpy(each.iq).to(batches.device), torch.from_numpy(each.label).to(batches.device))
+                for each in chunks
+            )
 
 
 def _resume(trainer: Trainer, checkpoint: Path) -> tuple[Progress, dict[str, Tensor]]:

@@ -1,7 +1,7 @@
 """From raw records of shape (batch, 2, samples) to what the networks read. Front ends run in float32."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, PositiveInt
@@ -16,11 +16,11 @@ TINY = 1e-30
 class FrontEnd(nn.Module):
     """Preprocessing inside a model. Its FLOPs are reported apart from the layers'."""
 
-    def forward(self, iq: Tensor) -> Tensor:
+    def forward(self, iq: Tensor) -> Any:
         with torch.autocast(iq.device.type, enabled=False):
             return self.transform(iq.float())
 
-    def transform(self, iq: Tensor) -> Tensor:
+    def transform(self, iq: Tensor) -> Any:
         raise NotImplementedError
 
     def fit(self, batches: Iterable[Tensor]) -> None:

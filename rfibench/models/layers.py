@@ -4,6 +4,8 @@ They compute what torch's do, on the same shapes. Torch's fast CPU paths take th
 copy every activation to it and back.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
@@ -27,3 +29,23 @@ class MeanAndPeak(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         steps = x.transpose(1, 2)  # so that the gradient comes back with channels last too
         return torch.cat([steps.mean(dim=1), steps.amax(dim=1)], dim=1)
+
+
+class MaxPool1d(nn.MaxPool2d):
+    def __init__(self, size: int) -> None:
+        super().__init__((1, size))
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x.unsqueeze(2)).squeeze(2)
+
+
+def conv_stack(inputs: int, channels: Sequence[int], kernels: Sequence[int], strides: Sequence[int]) -> list[nn.Module]:
+    """A strided convolution, batch norm and ReLU for each value in the lists."""
+    layers: list[nn.Module] = []
+    for before, after, kernel, stride in zip((inputs, *channels[:-1]), channels, kernels, strides, strict=True):
+        layers += [
+            Conv1d(before, after, kernel, stride, (kernel - 1) // 2, bias=False),
+            BatchNorm1d(after),
+            nn.ReLU(inplace=True),
+        ]
+    return layers

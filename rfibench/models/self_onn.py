@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rfibench.files import Frozen
 from rfibench.models.front_ends import Waveform
-from rfibench.models.layers import BatchNorm1d, Conv1d, MeanAndPeak
+from rfibench.models.layers import BatchNorm1d, Conv1d, MaxPool1d, MeanAndPeak
 from rfibench.suites.task import Task
 
 
@@ -34,26 +34,30 @@ class SelfOnnSettings(Frozen):
     channels: tuple[PositiveInt, ...] = Field(min_length=1)
     kernels: tuple[PositiveInt, ...]
     strides: tuple[PositiveInt, ...]
+    pools: tuple[PositiveInt, ...]
     order: PositiveInt = 3
 
     @model_validator(mode="after")
     def _one_value_per_layer(self) -> Self:
-        if not len(self.channels) == len(self.kernels) == len(self.strides):
-            raise ValueError("channels, kernels and strides need the same length")
+        if not len(self.channels) == len(self.kernels) == len(self.strides) == len(self.pools):
+            raise ValueError("channels, kernels, strides and pools need the same length")
         return self
 
 
 class SelfOnnEncoder(nn.Module):
-    """Strided Self-ONN layers, each with batch norm and tanh; the features are each channel's mean and peak."""
+    """Self-ONN layers, each with max pooling, batch norm and tanh; the features are each channel's mean and peak."""
 
     def __init__(self, task: Task, settings: SelfOnnSettings) -> None:
         super().__init__()
         self.front_end = Waveform(task.record_length)
         self.layers = nn.Sequential()
         width = 2
-        for channels, kernel, stride in zip(settings.channels, settings.kernels, settings.strides, strict=True):
+        sizes = zip(settings.channels, settings.kernels, settings.strides, settings.pools, strict=True)
+        for channels, kernel, stride, pool in sizes:
             layer = SelfOnn1d(width, channels, kernel, settings.order, stride, kernel // 2)
-            self.layers.extend([layer, BatchNorm1d(channels), nn.Tanh()])
+            self.layers.extend(
+                [layer, MaxPool1d(pool) if pool > 1 else nn.Identity(), BatchNorm1d(channels), nn.Tanh()]
+            )
             width = channels
         self.layers.append(MeanAndPeak())
         self.features = 2 * width

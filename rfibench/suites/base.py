@@ -19,6 +19,7 @@ def _rising(bounds: tuple[Number, Number]) -> tuple[Number, Number]:
 
 Range = Annotated[tuple[Number, Number], AfterValidator(_rising)]
 Decibels = Annotated[float, Field(ge=-100, le=100)]
+ClassName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
 SuiteName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 

@@ -5,14 +5,19 @@ from pathlib import Path
 
 from rfibench.errors import RfibenchError, suggest
 from rfibench.files import packaged, read_toml, validate
+from rfibench.suites.gnss import GnssSuite
 from rfibench.suites.lfm import LfmSuite
 
-Suite = LfmSuite
+Suite = LfmSuite | GnssSuite
+FAMILIES: dict[str, type[Suite]] = {"lfm": LfmSuite, "gnss": GnssSuite}
 DEFAULT_SUITE = "lfm"
 
 
 def _read(path: Path) -> Suite:
-    return validate(LfmSuite, read_toml(path), path)
+    content = read_toml(path)
+    if (family := str(content.get("family", ""))) not in FAMILIES:
+        raise RfibenchError(f"{path} needs the key family; {suggest(family, FAMILIES)}")
+    return validate(FAMILIES[family], content, path)
 
 
 @functools.cache

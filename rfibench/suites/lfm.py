@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from rfibench.files import Frozen
-from rfibench.suites.base import BaseSuite, Decibels, Range
+from rfibench.suites.base import BaseSuite, ClassName, Decibels, Range
 from rfibench.suites.shifts import MultipathShift, Shifts, WaveformShift
 from rfibench.suites.task import Chirp, Task
 
@@ -43,7 +43,6 @@ class SliceRanges(Frozen):
         return period_s * copies / (copies + 1) + (period_s * (copies - 1) if self.kind == "interrupted_loop" else 0)
 
 
-ClassName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
 ClassRanges = Annotated[FalseTargetRanges | DopplerRanges | SliceRanges, Field(discriminator="kind")]
 
 

@@ -20,7 +20,7 @@ SIZE_PER_SWEEP_ROW = 360
 class Plan(Frozen):
     """Everything that the generated values depend on."""
 
-    suite: Suite
+    suite: Suite = Field(discriminator="family")
     size: int = Field(gt=0, le=MOST_ROWS)
     seed: int = Field(ge=0, le=LARGEST_SEED)
     snr_db: tuple[float, ...] = Field(min_length=1, max_length=MOST_LEVELS)
