@@ -9,6 +9,7 @@ from rfibench.dsp.portable import TAU, amplitude_ratio, cis, exp, log
 
 HALF_SPAN = 32  # samples of the output on each side of a filter's centre
 GRID = 4 * HALF_SPAN  # frequencies for each unit of the sample rate at which a response is taken
+TAPS_A_PASS = 4  # so that the outputs are loaded and stored less often
 
 
 class Passband(NamedTuple):
@@ -67,12 +68,21 @@ def convolve(signal: np.ndarray, taps: np.ndarray, step: int) -> np.ndarray:
     length = (signal.shape[1] - count) // step + 1
     out = np.zeros((2, length))
     out_i, out_q = out[0], out[1]
+    lags = ((count - 1) // step // TAPS_A_PASS + 1) * TAPS_A_PASS
     for phase in range(step):
-        phase_i, phase_q = signal[0, phase::step].copy(), signal[1, phase::step].copy()
-        for lag in range((count - phase + step - 1) // step):
-            a, b = taps[0, count - 1 - phase - lag * step], taps[1, count - 1 - phase - lag * step]
-            i, q = phase_i[lag : lag + length], phase_q[lag : lag + length]
+        inputs, weights = np.zeros((2, length + lags)), np.zeros((2, lags))
+        for part in range(2):
+            for n in range(min(length + lags, (signal.shape[1] - phase + step - 1) // step)):
+                inputs[part, n] = signal[part, phase + n * step]
+            for lag in range((count - phase + step - 1) // step):
+                weights[part, lag] = taps[part, count - 1 - phase - lag * step]
+        for lag in range(0, lags, TAPS_A_PASS):
+            i, q, w = inputs[0, lag:], inputs[1, lag:], weights[:, lag:]
+            a, b = (w[0, 0], w[0, 1], w[0, 2], w[0, 3]), (w[1, 0], w[1, 1], w[1, 2], w[1, 3])
             for n in range(length):
-                out_i[n] += a * i[n] - b * q[n]
-                out_q[n] += a * q[n] + b * i[n]
+                sum_i, sum_q = out_i[n], out_q[n]
+                for k in range(TAPS_A_PASS):
+                    sum_i += a[k] * i[n + k] - b[k] * q[n + k]
+                    sum_q += a[k] * q[n + k] + b[k] * i[n + k]
+                out_i[n], out_q[n] = sum_i, sum_q
     return out

@@ -40,8 +40,8 @@ def as_complex(iq: Tensor) -> Tensor:
 
 def power(x: Tensor) -> Tensor:
     """|x|² of a complex tensor, several times faster than through `abs`."""
-    parts = torch.view_as_real(x).square()
-    return parts[..., 0] + parts[..., 1]
+    real, imaginary = torch.view_as_real(x).unbind(-1)
+    return (real * real).addcmul_(imaginary, imaginary)
 
 
 class Waveform(FrontEnd):

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import max_pool1d, pad
 
-from rfibench.models.front_ends import TINY, FrontEnd, as_complex, peak_normalised, power
+from rfibench.models.front_ends import FrontEnd, as_complex, power
 from rfibench.models.layers import MeanAndPeak, conv_stack
 from rfibench.suites.task import CLEAN, Task
 
@@ -19,17 +19,26 @@ AXIS = 512
 SHORTEST_RECORD = 960
 CALIBRATED_LENGTHS = (1024, 2048, POINTS)
 CROPPED_SHARE = 0.15
-DELAY = 8
 
 
-def _pooled(x: Tensor, size: int) -> Tensor:
-    return x.unflatten(-1, (-1, size))
+def _means(x: Tensor) -> Tensor:
+    """Of each run of eight. A matrix product does that faster than a reduction."""
+    return x.unflatten(1, (-1, 8)) @ x.new_full((8,), 1 / 8)
+
+
+def _peaks(x: Tensor, size: int) -> Tensor:
+    return max_pool1d(x, size)
+
+
+def _taper(length: int) -> Tensor:
+    """A Hann window of unit energy."""
+    return torch.hann_window(length) * math.sqrt(8 / (3 * length))
 
 
 class Views(FrontEnd):
     """What tells jammers apart, whatever the record's scale, DC offset and length.
 
-    - Frequency: the spectrum's mean and peaks, and the peaks in the spectra of x² (a BPSK carrier) and of a delay product (a sweep).
+    - Frequency: the spectrum's mean and peaks, and the peaks in the spectrum of x² (a BPSK carrier).
     - Lag: the autocorrelation and the spectrum of |x|², which show periods and chip rates, both up close and whole.
     - Time: the envelope and the instantaneous frequency.
     - A small spectrogram.
@@ -41,53 +50,40 @@ class Views(FrontEnd):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("frame_taper", torch.hamming_window(FRAME), persistent=False)
-        self.register_buffer("taper", torch.hann_window(POINTS), persistent=False)
-        self.register_buffer("ramp", torch.arange(1.0, AXIS + 1).log() / 3 - 1, persistent=False)
+        self.register_buffer("frame_taper", torch.hamming_window(FRAME) * math.sqrt(2.5 / FRAME), persistent=False)
+        self.register_buffer("taper", _taper(POINTS), persistent=False)
+        self.register_buffer("ramp", torch.arange(1.0, AXIS + 1)[:, None].log() / 3 - 1, persistent=False)
 
     def transform(self, iq: Tensor) -> tuple[Tensor, ...]:
         length = iq.shape[2]
-        iq = peak_normalised(iq, length)
         iq = iq - iq.mean(dim=2, keepdim=True)
-        envelope = iq[:, 0].square().addcmul_(iq[:, 1], iq[:, 1])
-        scale = envelope.mean(dim=1, keepdim=True).clamp_min(TINY).reciprocal()
-        envelope, iq = envelope * scale, iq * scale.sqrt()[:, None]
-        x, mirrored = as_complex(iq), torch.complex(iq[:, 0], -iq[:, 1])
-        taper = (self.taper if length == POINTS else torch.hann_window(length, device=iq.device)) * math.sqrt(
-            8 / (3 * length)
-        )
+        iq *= math.sqrt(length) / torch.linalg.vector_norm(iq, dim=(1, 2), keepdim=True).clamp_min(1e-18)
+        i, q = iq[:, 0], iq[:, 1]
+        x, envelope = as_complex(iq), (i * i).addcmul_(q, q)
+        taper = self.taper if length == POINTS else _taper(length).to(iq.device)
 
-        def spectrum(signal: Tensor) -> Tensor:
-            return power(torch.fft.fft(signal, POINTS))
+        def padded(signal: Tensor) -> Tensor:
+            return signal if length == POINTS else pad(signal, (0, POINTS - length))
 
-        tapered = x * torch.complex(taper, torch.zeros_like(taper))
-        bins = spectrum(tapered)
-        rough = [
-            _pooled(bins, 8).mean(2),
-            *(
-                _pooled(each, 8).amax(2)
-                for each in (bins, spectrum(tapered * x), spectrum(tapered[:, DELAY:] * mirrored[:, :-DELAY]))
-            ),
-        ]
-        frequency = torch.stack(rough, dim=2).roll(AXIS // 2, dims=1)
+        tapered = as_complex(iq * taper)
+        bins, squared = (power(torch.fft.fft(padded(signal))) for signal in (tapered, tapered * x))
+        frequency = torch.stack([_means(bins), _peaks(bins, 8), _peaks(squared, 8)], dim=2).roll(AXIS // 2, dims=1)
 
-        correlation = power(torch.fft.rfft(bins))[:, 1:] / POINTS
-        beats = power(torch.fft.rfft((envelope - 1) * taper, POINTS))[:, 1:]
-        lag = torch.stack(
-            [view for each in (correlation, beats) for view in (each[:, :AXIS], _pooled(each, 4).amax(2))], dim=2
-        )
+        correlation = power(torch.fft.rfft(bins))[:, 1:].div_(POINTS)
+        beats = power(torch.fft.rfft(padded((envelope - 1).mul_(taper))))[:, 1:]
+        lag = torch.stack([correlation[:, :AXIS], _peaks(correlation, 4), beats[:, :AXIS], _peaks(beats, 4)], dim=2)
+        lag = torch.cat([lag.add_(0.01).log_().div_(3), self.ramp.expand(iq.shape[0], -1, -1)], dim=2)
 
-        level = _pooled(envelope, 8).mean(2)
-        turning = torch.view_as_real(x[:, 1:] * mirrored[:, :-1])
-        turning = pad(turning, (0, 0, 0, 1)).flatten(1).unflatten(1, (-1, 16))
-        turning = torch.stack([turning[..., 0::2].sum(2), turning[..., 1::2].sum(2)], dim=2) / (
-            8 * level[..., None] + 2
-        )
-        time = torch.cat([(level[..., None] + 1e-3).log() / 2, 2 * turning], dim=2)
+        # x[n + 1] conj(x[n]), whose angle is the instantaneous frequency
+        now, after = slice(0, length - 8), slice(1, length - 7)
+        along = _means((i[:, after] * i[:, now]).addcmul_(q[:, after], q[:, now]))
+        across = _means((q[:, after] * i[:, now]).addcmul_(i[:, after], q[:, now], value=-1))
+        level = _means(envelope)[:, :-1]
+        weight = 2 / (level + 0.25)
+        time = torch.stack([(level + 1e-3).log_().div_(2), along * weight, across * weight], dim=2)
 
-        frames = _pooled(x, FRAME) * torch.complex(self.frame_taper, torch.zeros_like(self.frame_taper))
-        image = power(torch.fft.fft(frames)).roll(FRAME // 2, dims=2).mul_(2.5 / FRAME).add_(0.03).log_()
-        lag = torch.cat([lag.add_(0.01).log_().div_(3), self.ramp[:, None].expand(lag.shape[0], -1, -1)], dim=2)
+        frames = as_complex(iq.unflatten(2, (-1, FRAME)) * self.frame_taper)
+        image = power(torch.fft.fft(frames)).add_(0.03).log_().roll(FRAME // 2, dims=2)
         return (
             frequency.add_(1e-4).log_().div_(3).transpose(1, 2),
             lag.transpose(1, 2),
@@ -109,7 +105,7 @@ class Monitor(nn.Module):
         channels = (width, 3 * width // 2, 2 * width, 2 * width)
         self.branches = nn.ModuleList(
             nn.Sequential(*conv_stack(inputs, channels, (8, 5, 5, 3), (4, 2, 2, 2)), MeanAndPeak())
-            for inputs in (4, 5, 3)
+            for inputs in (3, 5, 3)
         )
         image: list[nn.Module] = []
         for before, after in zip(
