@@ -1,7 +1,8 @@
-"""CSV files as people save them, and as spreadsheets may safely open them."""
+"""Tables in files: reading CSV as people save it, and writing cells so that they stay text."""
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -54,3 +55,8 @@ def records_to_csv(records: Sequence[Mapping[str, object]]) -> str:
     """A header from the records' keys, and a line for each."""
     keys = list(dict.fromkeys(key for record in records for key in record))
     return to_csv([keys, *([record.get(key) for key in keys] for record in records)])
+
+
+def markdown_text(text: str) -> str:
+    """Escaped, so that it is neither markup nor a link."""
+    return re.sub(r"([\\`*_\[\]<>|&~$@]|:(?=//)|(?<=www)\.)", r"\\\1", text)

@@ -86,7 +86,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "official": manifest.official,
         "classes": manifest.task.classes,
         "rows": manifest.rows,
-        "snr_db": manifest.settings.snr_db,
+        "snr_db": manifest.plan.snr_db if manifest.plan else [],
         "bytes": sum(shard.bytes for shard in manifest.files),
     }
 
@@ -100,12 +100,17 @@ def draw_examples(dataset: Dataset, out: Path) -> None:
         raise RfibenchError(
             f"The picture is a PNG file; write --out {out.with_suffix('.png') if out.name else 'classes.png'}."
         )
-    records, examples = next(dataset.chunks(dataset.manifest.files[0].split, 2)), {}
-    for label, name in enumerate(records.classes):
-        if len(rows := np.flatnonzero(records.label == label)):
+    examples: dict[int, tuple[str, tuple[np.ndarray, float]]] = {}
+    for records in dataset.chunks(dataset.manifest.files[0].split, 2):
+        for label in np.unique(records.label):
+            rows, name = np.flatnonzero(records.label == label), records.classes[label]
             row = rows[records.snr_db[rows].argmax()]
             title = name if name == CLEAN or np.isnan(records.snr_db[row]) else f"{name}, {records.snr_db[row]:g} dB"
-            examples[title] = records.iq[row, 0] + 1j * records.iq[row, 1], records.sample_rate_hz[row]
-    png = to_png(class_examples(examples))
+            examples.setdefault(
+                label, (title, (records.iq[row, 0] + 1j * records.iq[row, 1], records.sample_rate_hz[row]))
+            )
+        if len(examples) == len(records.classes):
+            break
+    png = to_png(class_examples(dict(examples[label] for label in sorted(examples))))
     require_new(out, png)
     write_bytes(out, png)

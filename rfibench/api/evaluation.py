@@ -1,40 +1,55 @@
 """Scoring stored weights on other data."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from rfibench.api.datasets import Place, open_dataset
 from rfibench.api.scores import save_scored, truth_of
+from rfibench.api.trained import Trained, find_trained, require_rate
 from rfibench.data.reader import Dataset
 from rfibench.errors import RfibenchError
 from rfibench.files import write_json
+from rfibench.harness.costs import measure_costs
 from rfibench.harness.device import choose_device
 from rfibench.harness.predict import predict
-from rfibench.harness.weights import load_weights
-from rfibench.models.registry import find_model
+from rfibench.harness.weights import WeightsInfo
 from rfibench.progress import say
 from rfibench.scoring import metrics
 from rfibench.scoring.result import Result
 from rfibench.scoring.shifts import SHIFTS, ShiftScores, stored_shifts
-from rfibench.scoring.stored import WEIGHTS, Run, join_seeds, open_run
-from rfibench.scoring.truth import Predictions, Truth
-from rfibench.suites.task import Task
+from rfibench.scoring.stored import join_seeds
+from rfibench.scoring.truth import DIGITS, Predictions, Truth
+from rfibench.suites.catalog import official_suites
 
 
 def evaluate(
     run: Place, data: Place | None = None, *, model: str | None = None, device: str = "auto", out: Place | None = None
 ) -> Result:
-    """Score each seed of a run on a dataset, by default its suite's official one. `model` names code outside rfibench."""
-    stored = open_run(Path(run))
-    dataset = open_dataset(data or stored.result.suite)
-    truth, manifest = truth_of(dataset), dataset.manifest
-    predictions = predict_run(stored, dataset, truth.splits, model, device)
+    """Score each seed of a run, or the shipped `monitor`, on a dataset: by default its suite's official one.
+
+    Classes are matched by name, and rows of a class that the model does not know count as errors.
+    `model` names code outside rfibench.
+    """
+    trained = find_trained(run)
+    module, info = trained.load(model)
+    dataset = _dataset_for(info, data)
+    truth, manifest = replace(truth_of(dataset), classes=_all_classes(info, dataset)), dataset.manifest
+    predictions = _predict(trained, dataset, truth.splits, model, device)
+    if trained.run:
+        known = dict(trained.run.result)
+    else:
+        costs = measure_costs(module, info.task.record_length, choose_device(device), latency=False)
+        known = {"model": info.model, "seeds": (info.seed,), "trained_on": info.trained_on, **dict(costs)}
     where = {"suite": manifest.suite, "data_digest": manifest.digest, "official": manifest.official}
-    result = stored.result.model_copy(update=dict(metrics.score(truth, predictions)) | where)
+    unknown = tuple(name for name in dataset.task.classes if name not in info.task.classes)
+    result = Result.model_validate(
+        known | where | dict(metrics.score(truth, predictions)) | {"unknown_classes": unknown}
+    )
     if out:
-        save_scored(Path(out), result, truth, predictions)
+        save_scored(Path(out), result, truth, predictions, trained.weights)
     return result
 
 
@@ -42,50 +57,62 @@ def evaluate_shifts(
     run: Place, data: Place | None = None, *, model: str | None = None, device: str = "auto"
 ) -> ShiftScores:
     """Score each seed of a run under every shift, and keep that in the run's folder, from where `submit` takes it."""
-    stored = open_run(Path(run))
-    dataset = open_dataset(data or stored.result.suite, shifts=True)
-    plan, digest = dataset.manifest.settings, dataset.manifest.digest
-    if plan.shifts is None:
+    trained = find_trained(run)
+    dataset = _dataset_for(trained.load(model)[1], data, shifts=True)
+    plan, digest = dataset.manifest.plan, dataset.manifest.digest
+    if plan is None or plan.shifts is None:
         raise RfibenchError(
             f"{dataset.folder} holds no shifts; leave out --data, or build them with rfibench build-dataset --shifts."
         )
-    earlier = stored_shifts(stored.folder, len(stored.result.seeds))
+    earlier = trained.run and stored_shifts(trained.run.folder, len(trained.weights))
     if earlier and earlier.data_digest == digest:
         return earlier
     truth = Truth.of_plan(plan)
-    scores = ShiftScores.of(
-        plan.shifts.version, digest, truth, predict_run(stored, dataset, truth.splits, model, device)
-    )
-    if earlier and not dataset.manifest.official:
-        say(f"These scores are not kept, since {stored.folder} holds those of other shifts.")
+    scores = ShiftScores.of(plan.shifts.version, digest, truth, _predict(trained, dataset, truth.splits, model, device))
+    if trained.run and (dataset.manifest.official or not earlier):
+        write_json(trained.run.folder / SHIFTS, scores)
     else:
-        write_json(stored.folder / SHIFTS, scores)
+        say("These scores are only printed: a run keeps one set, and prefers the official shifts.")
     return scores
 
 
-def predict_run(run: Run, dataset: Dataset, splits: Iterable[str], model: str | None, device: str) -> Predictions:
-    return join_seeds(
-        [predict_weights(folder / WEIGHTS, dataset, splits, model, device) for folder in run.seed_folders]
-    )
-
-
-def predict_weights(path: Path, dataset: Dataset, splits: Iterable[str], model: str | None, device: str) -> Predictions:
-    """As the dataset's class ids, matched by name."""
-    chosen = choose_device(device)
-    module, info = load_weights(path, find_model(model) if model else None)
-    class_ids = _match_classes(info.task, dataset)
-    return {split: class_ids[labels] for split, labels in predict(module.to(chosen), dataset, splits, chosen).items()}
-
-
-def _match_classes(trained: Task, dataset: Dataset) -> np.ndarray:
+def _dataset_for(info: WeightsInfo, data: Place | None, shifts: bool = False) -> Dataset:
+    if data is None and info.task.suite not in official_suites():
+        raise RfibenchError(
+            f"{info.model} was trained on {info.task.suite}, which has no official dataset; name one with --data."
+        )
+    dataset = open_dataset(data or info.task.suite, shifts)
     task = dataset.task
-    if set(trained.classes) != set(task.classes):
+    if set(info.task.classes).isdisjoint(task.classes):
         raise RfibenchError(
-            f"The model's classes ({', '.join(trained.classes)}) are not those of {dataset.folder} "
-            f"({', '.join(task.classes)}); train it on that data."
+            f"{info.model} knows {', '.join(info.task.classes)}, and {dataset.folder} has none of those "
+            f"({', '.join(task.classes)}); train or fine-tune on that data with rfibench run."
         )
-    if trained.record_length != task.record_length:
+    if info.task.record_length != task.record_length:
         raise RfibenchError(
-            f"The model reads records of {trained.record_length} samples, and {dataset.folder} has {task.record_length}; train it on that data."
+            f"{info.model} reads records of {info.task.record_length} samples, and {dataset.folder} has {task.record_length}; train it on that data."
         )
-    return np.array([task.classes.index(name) for name in trained.classes])
+    for rate_hz in task.sample_rates_hz:
+        require_rate(dataset.folder, rate_hz, info)
+    return dataset
+
+
+def _all_classes(info: WeightsInfo, dataset: Dataset) -> tuple[str, ...]:
+    """The dataset's, then those that only the model has."""
+    classes = tuple(dict.fromkeys([*dataset.task.classes, *info.task.classes]))
+    if len(classes) > len(DIGITS):
+        raise RfibenchError(
+            f"The model and the data have {len(classes)} classes between them, and the limit is {len(DIGITS)}."
+        )
+    return classes
+
+
+def _predict(trained: Trained, dataset: Dataset, splits: Iterable[str], model: str | None, device: str) -> Predictions:
+    chosen, seeds = choose_device(device), []
+    for number in range(len(trained.weights)):
+        module, info = trained.load(model, number)
+        class_ids = np.array([_all_classes(info, dataset).index(name) for name in info.task.classes])
+        seeds.append(
+            {split: class_ids[labels] for split, labels in predict(module.to(chosen), dataset, splits, chosen).items()}
+        )
+    return join_seeds(seeds)

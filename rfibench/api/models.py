@@ -7,15 +7,18 @@ import torch
 from torch import nn
 
 from rfibench.api.datasets import Place
-from rfibench.harness.costs import measure_costs
-from rfibench.harness.device import choose_device
+from rfibench.api.exporting import has_onnx
+from rfibench.api.trained import find_trained
+from rfibench.errors import RfibenchError
+from rfibench.harness.costs import BATCH_SIZES, measure_costs
+from rfibench.harness.device import choose_device, torch_threads
 from rfibench.harness.recipe import DEFAULT_RECIPE, load_recipe
-from rfibench.harness.weights import load_weights
 from rfibench.models.create import check_output, create
 from rfibench.models.registry import find_model
-from rfibench.scoring.result import Costs
-from rfibench.scoring.stored import WEIGHTS, open_run
+from rfibench.progress import say
+from rfibench.scoring.result import Profile
 from rfibench.suites.catalog import DEFAULT_SUITE, load_suite
+from rfibench.suites.task import Task
 
 
 def create_model(
@@ -30,8 +33,7 @@ def create_model(
 
 def load_model(run: Place, *, model: str | None = None) -> nn.Module:
     """The trained module of a run's first seed, or of a weights file. `model` names code outside rfibench."""
-    path = Path(run) if Path(run).is_file() else open_run(Path(run)).seed_folders[0] / WEIGHTS
-    return load_weights(path, find_model(model) if model else None)[0]
+    return find_trained(run).load(model)[0]
 
 
 def profile(
@@ -43,12 +45,29 @@ def profile(
     device: str = "auto",
     threads: int | None = None,
     latency: bool = True,
-) -> Costs:
-    """A model's parameters, FLOPs, latency and peak memory."""
-    chosen, usual_threads = choose_device(device), torch.get_num_threads()
+    onnx: bool = True,
+) -> Profile:
+    """A model's parameters, FLOPs, latency and peak memory. With the onnx extra, also its ONNX file's size and latency."""
+    chosen, task = choose_device(device), load_suite(suite).task
     model = create_model(name, recipe, suite, overrides=overrides)
-    torch.set_num_threads(threads or usual_threads)
+    with torch_threads(threads):
+        costs = Profile(**dict(measure_costs(model, task.record_length, chosen, latency)))
+        return _with_onnx(costs, model, name, task) if latency and onnx and has_onnx() else costs
+
+
+def _with_onnx(costs: Profile, model: nn.Module, name: str, task: Task) -> Profile:
+    """Also on one thread, which is what an embedded core offers."""
+    from rfibench.harness.export import onnx_latency, to_onnx
+
+    say("Exporting to ONNX; --no-onnx skips this.")
     try:
-        return measure_costs(model, load_suite(suite).record_length, chosen, latency)
-    finally:
-        torch.set_num_threads(usual_threads)
+        content = to_onnx(model, name, task)
+    except RfibenchError as error:
+        say(f"Note: {error}")
+        return costs
+    rows = (
+        onnx_latency(content, task.record_length, batch, threads)
+        for threads in dict.fromkeys((torch.get_num_threads(), 1))
+        for batch in BATCH_SIZES
+    )
+    return costs.model_copy(update={"latency": (*costs.latency, *rows), "onnx_bytes": len(content)})

@@ -7,7 +7,7 @@ from rfibench.api.datasets import Place, open_dataset
 from rfibench.api.scores import truth_of
 from rfibench.data.reader import Dataset
 from rfibench.errors import RfibenchError
-from rfibench.files import own_folder
+from rfibench.files import own_folder, sha256
 from rfibench.harness import run_folder
 from rfibench.harness.recipe import DEFAULT_RECIPE, Recipe, load_recipe
 from rfibench.harness.run_folder import RunSettings
@@ -27,12 +27,22 @@ def run(
     repeats: int = 1,
     overrides: Sequence[str] = (),
     tune: bool = False,
+    init: Place | None = None,
     device: str = "auto",
     out: Place | None = None,
 ) -> Run:
     """Train a model, score it, and write its run. An interrupted run resumes, and a finished one is returned."""
     return run_grid(
-        [model], data, recipe=recipe, seed=seed, repeats=repeats, overrides=overrides, tune=tune, device=device, out=out
+        [model],
+        data,
+        recipe=recipe,
+        seed=seed,
+        repeats=repeats,
+        overrides=overrides,
+        tune=tune,
+        init=init,
+        device=device,
+        out=out,
     )[0]
 
 
@@ -45,6 +55,7 @@ def run_grid(
     repeats: int = 1,
     overrides: Sequence[str] = (),
     tune: bool = False,
+    init: Place | None = None,
     device: str = "auto",
     out: Place | None = None,
 ) -> list[Run]:
@@ -62,13 +73,16 @@ def run_grid(
 
         choose_device(device)
     dataset = open_dataset(data or (specs[0].suites[0] if specs and specs[0].suites else None))
+    if "train" not in dataset.manifest.rows:
+        raise RfibenchError(f"{dataset.folder} has no train split; score a trained model on it with rfibench evaluate.")
+    start = _first_weights(init)
     if everything:
         specs = _suited(dataset, str(recipe))
     planned = [
-        (spec, _settings(spec, dataset, load_recipe(spec, str(recipe), overrides), str(recipe), seed, tune))
+        (spec, _settings(spec, dataset, load_recipe(spec, str(recipe), overrides), str(recipe), seed, tune, start))
         for spec in specs
     ]
-    plain = dataset.manifest.official and not (overrides or seed or tune)
+    plain = dataset.manifest.official and not (overrides or seed or tune or init)
     suffix = "" if dataset.manifest.suite.startswith(f"{DEFAULT_SUITE}-") else f"-{dataset.manifest.suite}"
 
     def folder_for(settings: RunSettings) -> Path:
@@ -86,22 +100,30 @@ def run_grid(
 
         dataset.require_whole()
         for spec, settings in unfinished:
-            new_model(spec, dataset, settings.recipe, seed)
+            new_model(spec, dataset, settings.recipe, seed, start)
     return [
-        _run_one(spec, settings, dataset, folder_for(settings), repeats, tuple(overrides), device)
+        _run_one(spec, settings, dataset, folder_for(settings), repeats, tuple(overrides), device, start)
         for spec, settings in planned
     ]
 
 
+def _first_weights(init: Place | None) -> Path | None:
+    if init is None:
+        return None
+    from rfibench.api.trained import find_trained
+
+    return find_trained(init).weights[0]
+
+
 def _suited(dataset: Dataset, recipe: str) -> list[ModelSpec]:
     """The registered models for this dataset's family that have the recipe."""
-    family = dataset.manifest.settings.suite.family
+    family = dataset.manifest.plan.suite.family if dataset.manifest.plan else "gnss"
     specs = [spec for spec in registered().values() if not spec.suites or family in spec.suites]
     return [spec for spec in specs if recipe in spec.recipes] or specs
 
 
 def _settings(
-    spec: ModelSpec, dataset: Dataset, recipe: Recipe, recipe_name: str, seed: int, tune: bool
+    spec: ModelSpec, dataset: Dataset, recipe: Recipe, recipe_name: str, seed: int, tune: bool, start: Path | None
 ) -> RunSettings:
     code_sha256 = None
     if not spec.own_factory:
@@ -116,6 +138,7 @@ def _settings(
         data_digest=dataset.manifest.digest,
         seed=seed,
         tune=tune,
+        init_sha256=start and sha256(start),
     )
 
 
@@ -127,6 +150,7 @@ def _run_one(
     repeats: int,
     overrides: tuple[str, ...],
     device: str,
+    start: Path | None,
 ) -> Run:
     if done := run_folder.finished(folder, settings, repeats):
         say(f"{folder} is already finished.")
@@ -138,6 +162,8 @@ def _run_one(
     truth = truth_of(dataset)
     with own_folder(folder, run_folder.SETTINGS):
         seeds = run_folder.claim(folder, settings, repeats)
-        result = Experiment(spec, settings, dataset, truth, choose_device(device), folder).carry_out(seeds, overrides)
+        result = Experiment(spec, settings, dataset, truth, choose_device(device), folder, start).carry_out(
+            seeds, overrides
+        )
         write_run_report(folder, result)
         return save_run(folder, result, truth)

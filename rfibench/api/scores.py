@@ -1,18 +1,19 @@
 """Scoring predictions from any framework."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rfibench.api.datasets import Place, names_a_suite, open_dataset
 from rfibench.data.reader import Dataset
 from rfibench.errors import RfibenchError
-from rfibench.files import Document, fingerprint, own_folder, read_json, require_same, write_json
+from rfibench.files import Document, fingerprint, own_folder, read_json, require_same, write_bytes, write_json
 from rfibench.progress import say
 from rfibench.scoring import metrics
 from rfibench.scoring.predictions import PREDICTIONS, read_predictions, write_predictions
 from rfibench.scoring.result import RESULT, Result
 from rfibench.scoring.shifts import ShiftScores, save_shifts
-from rfibench.scoring.stored import open_run, save_run, seed_folder
-from rfibench.scoring.truth import Predictions, Truth
+from rfibench.scoring.stored import WEIGHTS, open_run, save_run, seed_folder
+from rfibench.scoring.truth import Labels, Predictions, Truth
 from rfibench.suites.catalog import DEFAULT_SUITE
 from rfibench.suites.plan import Plan, make_plan
 
@@ -26,9 +27,12 @@ class _Scored(Document):
 
 
 def truth_of(dataset: Dataset) -> Truth:
-    if dataset.manifest.settings.shifts:
+    if (plan := dataset.manifest.plan) is None:
+        test = Labels(dataset.column("test", "label"), dataset.column("test", "snr_db"))
+        return Truth(dataset.task.classes, {"test": test}, dataset.column("test", "file"))
+    if plan.shifts:
         raise RfibenchError(f"{dataset.folder} holds shifts; score them with --shifts, and do not train on them.")
-    return Truth.of_plan(dataset.manifest.settings)
+    return Truth.of_plan(plan)
 
 
 def _official_plan(data: Place | None, shifts: bool = False) -> Plan:
@@ -75,8 +79,8 @@ def score(predictions: Place, data: Place | None = None, *, out: Place | None = 
 def score_shifts(predictions: Place, data: Place | None = None, *, out: Place | None = None) -> ShiftScores:
     """Score a CSV file that covers every shifted split. `out` is the folder where `score` put the same model's run."""
     manifest = None if names_a_suite(data) else open_dataset(data).manifest
-    plan = manifest.settings if manifest else _official_plan(data, shifts=True)
-    if plan.shifts is None:
+    plan = manifest.plan if manifest else _official_plan(data, shifts=True)
+    if plan is None or plan.shifts is None:
         raise RfibenchError(f"{data} holds no shifts; leave out --shifts.")
     truth, digest = Truth.of_plan(plan), manifest.digest if manifest else str(plan.official_digest)
     scores = ShiftScores.of(plan.shifts.version, digest, truth, read_predictions(Path(predictions), truth))
@@ -85,7 +89,10 @@ def score_shifts(predictions: Place, data: Place | None = None, *, out: Place | 
     return scores
 
 
-def save_scored(folder: Path, result: Result, truth: Truth, predictions: Predictions) -> None:
+def save_scored(
+    folder: Path, result: Result, truth: Truth, predictions: Predictions, weights: Sequence[Path] = ()
+) -> None:
+    """With a copy of each seed's weights, if there are any, so that the folder is a whole run."""
     from rfibench.report.run_report import write_run_report
 
     marker = _Scored(result_sha256=fingerprint(result))
@@ -97,6 +104,9 @@ def save_scored(folder: Path, result: Result, truth: Truth, predictions: Predict
         write_json(folder / SCORED, marker)
         for number, seed in enumerate(result.seeds):
             one = {split: labels[number : number + 1] for split, labels in predictions.items()}
-            write_predictions(seed_folder(folder, seed, len(result.seeds)) / PREDICTIONS, truth.classes, one)
+            home = seed_folder(folder, seed, len(result.seeds))
+            write_predictions(home / PREDICTIONS, truth.classes, one)
+            if weights:
+                write_bytes(home / WEIGHTS, weights[number].read_bytes())
         write_run_report(folder, result)
         save_run(folder, result, truth)

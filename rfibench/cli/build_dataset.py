@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from rfibench.cli import options
-from rfibench.cli.output import print_json
+from rfibench.cli.output import print_dataset
 from rfibench.progress import say
 
 
@@ -21,12 +21,9 @@ from rfibench.progress import say
 @options.as_json
 def command(as_json: bool, **settings: Any) -> None:
     """Generate a dataset as Parquet, ready for the Hugging Face Hub."""
-    from rfibench.api.datasets import build_dataset, summarise
+    from rfibench.api.datasets import build_dataset
 
     dataset = build_dataset(**settings)
-    if as_json:
-        print_json(summarise(dataset))
-    else:
-        click.echo(f"{dataset}: " + ", ".join(f"{rows:,} {split}" for split, rows in dataset.manifest.rows.items()))
+    print_dataset(dataset, as_json)
     step = "evaluate RUN --shifts" if settings["shifts"] else "run --model hybrid"
     say(f"Next: rfibench {step} --data {shlex.quote(str(dataset.folder))}")

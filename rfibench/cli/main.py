@@ -1,26 +1,18 @@
 """The `rfibench` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
 import gc
+from importlib import import_module
 from typing import Any
 
 import click
 
 import rfibench
-from rfibench.cli import (
-    build_dataset,
-    compare,
-    evaluate,
-    leaderboard,
-    ls,
-    profile,
-    publish,
-    run,
-    score,
-    show,
-    submit,
-    verify,
-)
 from rfibench.errors import RfibenchError
+
+COMMANDS = (
+    *("build_dataset", "verify", "show", "publish", "ls", "run", "evaluate", "profile", "score", "compare"),
+    *("submit", "leaderboard", "classify", "import_recordings", "export"),
+)
 
 
 class _Commands(click.Group):
@@ -56,5 +48,5 @@ def main() -> None:
     gc.set_threshold(100_000)
 
 
-for _module in (build_dataset, verify, show, publish, ls, run, evaluate, profile, score, compare, submit, leaderboard):
-    main.add_command(_module.command)
+for _name in COMMANDS:
+    main.add_command(import_module(f"rfibench.cli.{_name}").command)

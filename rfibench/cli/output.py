@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
+    from rfibench.data.reader import Dataset
     from rfibench.scoring.result import Costs, Result
     from rfibench.scoring.shifts import ShiftScores
 
 
 def print_json(content: Any) -> None:
     click.echo(json.dumps(content, indent=2, default=lambda document: document.model_dump(mode="json")))
+
+
+def print_dataset(dataset: "Dataset", as_json: bool) -> None:
+    from rfibench.api.datasets import summarise
+
+    if as_json:
+        print_json(summarise(dataset))
+    else:
+        click.echo(f"{dataset}: " + ", ".join(f"{rows:,} {split}" for split, rows in dataset.manifest.rows.items()))
 
 
 def print_costs(costs: "Costs") -> None:
@@ -23,13 +33,17 @@ def print_costs(costs: "Costs") -> None:
 
 
 def print_result(result: "Result", as_json: bool) -> None:
-    from rfibench.report.summaries import class_table, score_table
+    from rfibench.report.summaries import class_table, recording_table, score_table
 
     if as_json:
         print_json(result)
         return
     click.echo(f"{result.label} on {result.suite}{'' if result.official else ' (unofficial data)'}\n")
     click.echo(f"{score_table(result).text()}\n\n{class_table(result).text()}")
+    if result.per_recording:
+        click.echo("\n" + recording_table(result).text())
+    if result.unknown_classes:
+        click.echo(f"\nThe model does not know {', '.join(result.unknown_classes)}; those rows count as errors.")
     if result.flops is not None:
         click.echo()
         print_costs(result)

@@ -23,6 +23,7 @@ from rfibench.progress import say
 )
 @options.overrides
 @click.option("--tune", is_flag=True, help="Choose the learning rate by short trials on validation.")
+@click.option("--init", metavar="RUN", help="Fine-tune: start from this run's weights, or the shipped monitor's.")
 @options.device
 @click.option("--out", type=options.PATH, metavar="DIR", help="By default a folder under ./runs.")
 @options.as_json

@@ -18,5 +18,7 @@ def command(data: str, as_json: bool) -> None:
         print_json(summarise(dataset) | {"regenerated_rows": regenerated})
     else:
         click.echo(
-            f"{dataset} is whole: {len(dataset.manifest.files)} files match, and so do {regenerated:,} regenerated rows."
+            f"{dataset} is whole: {len(dataset.manifest.files)} files match"
+            + f", and so do {regenerated:,} regenerated rows" * bool(regenerated)
+            + "."
         )

@@ -1,31 +1,21 @@
 """Writing a dataset shard by shard, on all cores, so that an interrupted build resumes."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rfibench.data.card import CARD, write_card
 from rfibench.data.digest import BLOCK_ROWS, dataset_digest
-from rfibench.data.manifest import MANIFEST, UNFINISHED, Manifest, Shard, read_manifest
+from rfibench.data.folder import SHARD_BLOCKS, finish, is_finished, row_bytes, writing
+from rfibench.data.manifest import Manifest, Shard, shard_path
 from rfibench.data.reader import Dataset
 from rfibench.data.shards import intact_hashes, write_shard
-from rfibench.errors import RfibenchError
-from rfibench.files import Document, own_folder, read_json, require_same, sha256, write_json
+from rfibench.files import sha256
 from rfibench.generators.rows import Rows
 from rfibench.parallel import cores, parallel_map
 from rfibench.progress import duration, progress, say, size
 from rfibench.suites.plan import Plan
 
-SHARD_BLOCKS = 8
 MOST_SHARDS_A_SPLIT = 8192  # keeps the manifest of the largest dataset within its size limit
-PARAMETER_BYTES = 400
-
-
-class Unfinished(Document):
-    """Stands in for the manifest while a build is under way."""
-
-    settings: Plan
 
 
 class Span(NamedTuple):
@@ -42,48 +32,22 @@ def spans(rows: dict[str, int]) -> Iterator[Span]:
         length = BLOCK_ROWS * max(SHARD_BLOCKS, -(-count // (BLOCK_ROWS * MOST_SHARDS_A_SPLIT)))
         starts = range(0, count, length)
         for number, start in enumerate(starts):
-            path = f"data/{split}-{number:05d}-of-{len(starts):05d}.parquet"
-            yield Span(path, split, start, min(start + length, count))
+            yield Span(shard_path(split, number, len(starts)), split, start, min(start + length, count))
 
 
 def build(plan: Plan, folder: Path, workers: int | None = None) -> Dataset:
     """Make the dataset, finish it, or mend it, whichever the folder needs."""
-    if (folder / MANIFEST).exists():
-        dataset = Dataset(folder)
-        require_same(folder, dataset.manifest.settings, plan)
-        if not dataset.damaged_shards() and (folder / CARD).exists():
-            say(f"{folder} is already built.")
-            return dataset
+    if is_finished(folder, plan):
+        return Dataset(folder)
     missing = sum(span.stop - span.start for span in spans(plan.rows) if not (folder / span.path).exists())
-    needed_bytes = missing * (8 * plan.suite.record_length + PARAMETER_BYTES)
-    _require_space(folder, needed_bytes)
-    with own_folder(folder, MANIFEST, UNFINISHED):
-        if (folder / MANIFEST).exists():
-            require_same(folder, read_manifest(folder).settings, plan)
-            for shard in Dataset(folder).damaged_shards():
-                (folder / shard.path).unlink(missing_ok=True)
-        elif (folder / UNFINISHED).exists():
-            require_same(folder, read_json(Unfinished, folder / UNFINISHED).settings, plan)
-        write_json(folder / UNFINISHED, Unfinished(settings=plan))
+    needed_bytes = missing * row_bytes(plan.suite.record_length)
+    with writing(folder, plan, needed_bytes):
         expected_s = 1 + missing / (plan.suite.typical_rows_per_core_s * min(workers or cores(), cores()))
         say(
             f"Building {plan.name} in {folder}: {missing:,} records, {size(needed_bytes)}, about {duration(expected_s)}."
         )
-        manifest = _write_shards(plan, folder, workers)
-        write_card(folder, manifest)
-        write_json(folder / MANIFEST, manifest)
-        (folder / UNFINISHED).unlink()
+        finish(folder, _write_shards(plan, folder, workers))
     return Dataset(folder)
-
-
-def _require_space(folder: Path, needed_bytes: int) -> None:
-    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    free_bytes = shutil.disk_usage(existing).free
-    if needed_bytes > free_bytes:
-        raise RfibenchError(
-            f"The dataset needs {size(needed_bytes)} and the disk has {size(free_bytes)} free; "
-            "lower --size, or put --out on a larger disk."
-        )
 
 
 def _make_shard(plan: Plan, folder: Path, span: Span, advance: Callable[[int], None]) -> tuple[Shard, bytes]:

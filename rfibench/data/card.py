@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rfibench.data.manifest import Manifest
 from rfibench.data.shards import read_schema
 from rfibench.files import write_text
+from rfibench.tables import markdown_text
 
 CARD = "README.md"
 DTYPES = {"double": "float64", "float": "float32"}
@@ -32,8 +33,14 @@ def _header(manifest: Manifest, schema: pa.Schema) -> dict[str, Any]:
 
     return {
         "pretty_name": f"rfibench {manifest.name}",
-        "license": "cc-by-4.0",
-        "tags": ["gnss", "radio-frequency-interference", "jamming", "signal-classification", "synthetic"],
+        **({"license": "cc-by-4.0"} if manifest.plan else {}),
+        "tags": [
+            "gnss",
+            "radio-frequency-interference",
+            "jamming",
+            "signal-classification",
+            *["synthetic"] * bool(manifest.plan),
+        ],
         "configs": [
             {
                 "config_name": "default",
@@ -59,8 +66,9 @@ def render_card(folder: Path, manifest: Manifest, repository: str | None = None)
     templates = Environment(
         loader=PackageLoader("rfibench.data"), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    template = templates.get_template(f"{manifest.settings.suite.family}.md.j2")
-    return template.render(header=header, manifest=manifest, plan=manifest.settings, repository=repository)
+    templates.filters["markdown_text"] = markdown_text
+    template = templates.get_template(f"{manifest.plan.suite.family if manifest.plan else 'recordings'}.md.j2")
+    return template.render(header=header, manifest=manifest, plan=manifest.plan, repository=repository)
 
 
 def write_card(folder: Path, manifest: Manifest) -> None:

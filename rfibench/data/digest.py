@@ -17,12 +17,15 @@ def block_hash(rows: Rows) -> bytes:
     """Column by column: the name, a zero byte, then the values, little-endian and row after row.
 
     Lists of varying length are preceded by their int32 offsets, and a null counts as the quiet NaN 0x7FF8 << 48.
+    Text is UTF-8, with a zero byte between rows.
     """
     hasher = hashlib.sha256()
     for name, column in rows.items():
         hasher.update(name.encode() + b"\0")
         for array in (column.offsets, column.values) if isinstance(column, Ragged) else (column,):
-            if array.dtype == np.float64:
+            if array.dtype.kind == "U":
+                array = np.frombuffer("\0".join(array).encode(), np.uint8)
+            elif array.dtype == np.float64:
                 array = np.where(np.isnan(array), np.nan, array)
             hasher.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
     return hasher.digest()

@@ -90,7 +90,7 @@ def _commit(api: HfApi, dataset: Dataset, repository: str) -> str:
         raise RfibenchError(f"{repository} holds other files ({present[0]}); choose a new or empty --repo.")
     earlier = read_json(Manifest, _fetch(repository, MANIFEST, None)).files if present else ()
     names = [*(shard.path for shard in dataset.manifest.files), MANIFEST]
-    operations = [
+    operations: list[CommitOperationAdd | CommitOperationDelete] = [
         *(CommitOperationAdd(name, dataset.folder / name) for name in names),
         CommitOperationAdd(CARD, render_card(dataset.folder, dataset.manifest, repository).encode()),
         # The earlier data stays under its own tag.

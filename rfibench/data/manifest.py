@@ -1,8 +1,9 @@
 """`manifest.json`: what a dataset holds, and how to tell that it is whole."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from rfibench.errors import RfibenchError
 from rfibench.files import Document, Frozen, read_json
@@ -22,20 +23,50 @@ class Shard(Frozen):
     sha256: Digest
 
 
+class Source(Frozen):
+    """One imported recording. The second hash covers how it was read and labelled."""
+
+    file: str
+    split: str
+    sample_rate_hz: float
+    sha256: Digest
+    labels_sha256: Digest
+
+
+class Imported(Frozen):
+    sources: tuple[Source, ...]
+
+
+def _kind(settings: object) -> str:
+    return (
+        "imported"
+        if isinstance(settings, Imported) or (isinstance(settings, dict) and "sources" in settings)
+        else "plan"
+    )
+
+
+Settings = Annotated[Annotated[Plan, Tag("plan")] | Annotated[Imported, Tag("imported")], Discriminator(_kind)]
+
+
 class Manifest(Document):
     suite: SuiteName
     digest: Digest
     task: Task
-    settings: Plan
+    settings: Settings
     files: tuple[Shard, ...] = Field(min_length=1)
 
     @property
+    def plan(self) -> Plan | None:
+        """What generates the rows, unless they came from recordings."""
+        return self.settings if isinstance(self.settings, Plan) else None
+
+    @property
     def official(self) -> bool:
-        return self.digest == self.settings.official_digest
+        return self.plan is not None and self.digest == self.plan.official_digest
 
     @property
     def name(self) -> str:
-        return self.settings.name
+        return self.plan.name if self.plan else self.suite
 
     @property
     def rows(self) -> dict[str, int]:
@@ -44,6 +75,10 @@ class Manifest(Document):
         for shard in self.files:
             counts[shard.split] = counts.get(shard.split, 0) + shard.rows
         return counts
+
+
+def shard_path(split: str, number: int, count: int) -> str:
+    return f"data/{split}-{number:05d}-of-{count:05d}.parquet"
 
 
 def read_manifest(folder: Path) -> Manifest:

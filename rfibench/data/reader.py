@@ -104,6 +104,14 @@ class Dataset:
             pass
         return Records(iq, **scalars, classes=self.task.classes)
 
+    def column(self, split: str, name: str) -> np.ndarray:
+        """One scalar column of a split, without reading the waveforms."""
+        shards = list(dict.fromkeys(block.shard for block in self.blocks(split)))
+        self.require_whole(shards)
+        return np.concatenate(
+            [rows[name] for shard in shards for rows in read_blocks(self.folder / shard.path, None, [name])]
+        )
+
     def load(self, split: str) -> Records:
         """A whole split in memory."""
         return self.read(self.blocks(split))

@@ -31,6 +31,8 @@ def _to_arrow(column: np.ndarray | Ragged) -> pa.Array:
     if isinstance(column, Ragged):
         buffers = [None, pa.py_buffer(column.offsets)]
         return pa.Array.from_buffers(pa.list_(pa.float64()), len(column), buffers, children=[_flat(column.values)])
+    if column.dtype.kind == "U":
+        return pa.array(column.tolist(), pa.string())
     if column.ndim == 1:
         return _flat(column)
     kind = pa.list_(pa.field("element", pa.float32(), nullable=False), column.shape[1])
@@ -40,6 +42,8 @@ def _to_arrow(column: np.ndarray | Ragged) -> pa.Array:
 def _from_arrow(column: pa.Array) -> np.ndarray | Ragged:
     if pa.types.is_list(column.type):
         return Ragged(column.offsets.to_numpy(), column.values.to_numpy())
+    if pa.types.is_string(column.type):
+        return np.array(column.to_pylist())
     if pa.types.is_fixed_size_list(column.type):
         return np.from_dlpack(column.values).reshape(len(column), -1)
     return column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)
@@ -85,3 +89,7 @@ def intact_hashes(path: Path) -> bytes | None:
 
 def read_schema(path: Path) -> pa.Schema:
     return pq.read_schema(path)
+
+
+def count_rows(path: Path) -> int:
+    return pq.read_metadata(path).num_rows

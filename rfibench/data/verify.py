@@ -10,6 +10,7 @@ from rfibench.errors import RfibenchError
 from rfibench.generators.generate import generate
 from rfibench.parallel import parallel_map
 from rfibench.progress import progress
+from rfibench.suites.plan import Plan
 
 SAMPLED_BLOCKS = 3
 
@@ -17,7 +18,8 @@ SAMPLED_BLOCKS = 3
 def verify(dataset: Dataset) -> int:
     """Check every checksum and the digest, then regenerate a sample of each split. Returns the rows regenerated."""
     verify_digest(dataset)
-    return sum(_regenerate(dataset, split) for split in dataset.manifest.rows)
+    plan = dataset.manifest.plan
+    return sum(_regenerate(dataset, plan, split) for split in plan.rows) if plan else 0
 
 
 def verify_digest(dataset: Dataset) -> None:
@@ -30,17 +32,17 @@ def verify_digest(dataset: Dataset) -> None:
             return shard.split, intact_hashes(dataset.folder / shard.path) or b""
 
         digest = dataset_digest(parallel_map(rehash, manifest.files))
-    if digest != manifest.digest or manifest.rows != manifest.settings.rows:
+    if digest != manifest.digest or (manifest.plan and manifest.rows != manifest.plan.rows):
         raise RfibenchError(f"The rows of {dataset.folder} do not match its manifest; delete it and build it again.")
 
 
-def _regenerate(dataset: Dataset, split: str) -> int:
+def _regenerate(dataset: Dataset, plan: Plan, split: str) -> int:
     blocks = dataset.blocks(split)
     numbers = np.unique(np.linspace(0, len(blocks) - 1, SAMPLED_BLOCKS).astype(int)).tolist()
     for number in numbers:
         block, start = blocks[number], number * BLOCK_ROWS
         (stored,) = read_blocks(dataset.folder / block.shard.path, [block.group])
-        if block_hash(stored) != block_hash(generate(dataset.manifest.settings, split, start, start + block.rows)):
+        if block_hash(stored) != block_hash(generate(plan, split, start, start + block.rows)):
             raise RfibenchError(
                 f"{split} rows from {start} on in {dataset.folder} are not what its settings generate; "
                 "delete it and build it again."

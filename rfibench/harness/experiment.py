@@ -15,6 +15,7 @@ from rfibench.files import Document, read_json, write_json
 from rfibench.harness.batches import Batches
 from rfibench.harness.costs import measure_costs
 from rfibench.harness.device import describe_environment
+from rfibench.harness.fine_tuning import initialise_from
 from rfibench.harness.predict import predict
 from rfibench.harness.recipe import Recipe
 from rfibench.harness.run_folder import CHECKPOINT, TRAINING, TUNING, RunSettings
@@ -41,10 +42,12 @@ class Training(Document):
     history: tuple[Epoch, ...]
 
 
-def new_model(spec: ModelSpec, dataset: Dataset, recipe: Recipe, seed: int) -> nn.Module:
+def new_model(spec: ModelSpec, dataset: Dataset, recipe: Recipe, seed: int, start: Path | None = None) -> nn.Module:
     seed_torch(seed)
     model = create(spec, dataset.task, recipe.model)
     check_output(spec.name, model, dataset.task)
+    if start:
+        initialise_from(start, model, spec, dataset.task, recipe.model)
     return model
 
 
@@ -69,6 +72,7 @@ class Experiment:
     truth: Truth
     device: torch.device
     folder: Path
+    start: Path | None  # weights to fine-tune
 
     @cached_property
     def batches(self) -> Batches:
@@ -100,7 +104,7 @@ class Experiment:
             recipe_settings=recipe.model_dump(mode="json"),
             overrides=overrides,
             tuning=trials,
-            uses=self.spec.uses,
+            uses=tuple(sorted({*self.spec.uses, "pretraining"})) if self.start else self.spec.uses,
             trained_on=manifest.digest,
             train_seconds=round(sum(training.seconds for training in trainings) / len(seeds), 1),
             environment=trainings[0].environment,
@@ -108,7 +112,7 @@ class Experiment:
         )
 
     def _new_model(self, seed: int) -> nn.Module:
-        return new_model(self.spec, self.dataset, self.settings.recipe, seed).to(self.device)
+        return new_model(self.spec, self.dataset, self.settings.recipe, seed, self.start).to(self.device)
 
     def _load(self, folder: Path) -> nn.Module:
         return load_weights(folder / WEIGHTS, self.spec)[0].to(self.device)
@@ -127,6 +131,7 @@ class Experiment:
                 factory=self.spec.own_factory,
                 settings=recipe.model,
                 task=self.dataset.task,
+                trained_on=self.dataset.manifest.digest,
                 seed=seed,
             )
             save_weights(folder / WEIGHTS, model, info)

@@ -82,6 +82,12 @@ def measure_latency(model: nn.Module, record_length: int, batch_size: int, devic
     memory = peak_bytes(model.eval(), iq)
     with torch.inference_mode():
         times_ms = time_passes(lambda: model(iq), device)
+    return latency_row(times_ms, record_length, batch_size, device, memory)
+
+
+def latency_row(
+    times_ms: list[float], record_length: int, batch_size: int, device: torch.device, memory: int | None
+) -> Latency:
     median_ms, p95_ms = np.percentile(times_ms, [50, 95])
     return Latency(
         device=device.type,
@@ -92,6 +98,6 @@ def measure_latency(model: nn.Module, record_length: int, batch_size: int, devic
         median_ms=round(median_ms, 4),
         p95_ms=round(p95_ms, 4),
         passes=len(times_ms),
-        peak_memory_mb=round(memory / 1e6, 2),
+        peak_memory_mb=memory and round(memory / 1e6, 2),
         million_samples_per_s=round(batch_size * record_length / median_ms / 1e3, 4),
     )

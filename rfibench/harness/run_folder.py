@@ -28,6 +28,7 @@ class RunSettings(Document):
     data_digest: str
     seed: int
     tune: bool
+    init_sha256: str | None = None
 
 
 class _Claim(Document):

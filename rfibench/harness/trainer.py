@@ -34,7 +34,7 @@ def _parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, o
         for prefix, module in model.named_modules()
         for name in getattr(module, "no_weight_decay", tuple)()
     }
-    decayed, plain = [], []
+    decayed, plain = list[nn.Parameter](), list[nn.Parameter]()
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
             (decayed if parameter.ndim > 1 and name not in spared else plain).append(parameter)

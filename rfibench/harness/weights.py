@@ -19,6 +19,7 @@ class WeightsInfo(Document):
     settings: dict[str, Any]
     task: Task
     seed: int
+    trained_on: str | None = None  # the dataset's digest
 
 
 def save_weights(path: Path, model: nn.Module, info: WeightsInfo) -> None:

@@ -111,7 +111,7 @@ def suite_shift_table(tracks: dict[str, list[Place]]) -> Table | None:
 
 def tables(ranking: Ranking, shifts: bool) -> dict[str, Table]:
     """By title."""
-    titled = {}
+    titled: dict[str, Table] = {}
     for suite, tracks in ranking.items():
         titled |= {f"{suite}, {track} track": track_table(places) for track, places in tracks.items()}
         if shifts and (table := suite_shift_table(tracks)):

@@ -29,7 +29,7 @@ def _latency_tables(places: list[Place]) -> dict[str, list[dict[str, tuple[str, 
             )
             cells[f"Batch {row.batch_size}"] = formats.milliseconds(row.median_ms) + claimed, row.median_ms
             cells[f"MS/s at {row.batch_size}"] = f"{row.million_samples_per_s:.3g}{claimed}", row.million_samples_per_s
-            cells[f"Memory at {row.batch_size}"] = f"{row.peak_memory_mb:,.1f} MB{claimed}", row.peak_memory_mb
+            cells[f"Memory at {row.batch_size}"] = formats.megabytes(row.peak_memory_mb) + claimed, row.peak_memory_mb
     return {hardware: list(rows.values()) for hardware, rows in by_hardware.items()}
 
 

@@ -24,7 +24,7 @@ class ConvClassifier(ImageClassifier):
     """Channels last, which is faster for convolutions on both CPUs and GPUs."""
 
     def __init__(self, task: Task, spectrogram: SpectrogramSettings, backbone: nn.Module) -> None:
-        super().__init__(task, spectrogram, backbone.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        super().__init__(task, spectrogram, backbone.to(memory_format=torch.channels_last))
 
     def forward(self, iq: Tensor) -> Tensor:
         return self.backbone(self.front_end(iq).contiguous(memory_format=torch.channels_last))

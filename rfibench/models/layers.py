@@ -5,10 +5,12 @@ copy every activation to it and back.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
+from torch.nn.utils import fuse_conv_bn_eval
 
 
 class Conv1d(nn.Conv1d):
@@ -35,7 +37,7 @@ class MaxPool1d(nn.MaxPool2d):
     def __init__(self, size: int) -> None:
         super().__init__((1, size))
 
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor) -> Tensor:
         return super().forward(x.unsqueeze(2)).squeeze(2)
 
 
@@ -49,3 +51,16 @@ def conv_stack(inputs: int, channels: Sequence[int], kernels: Sequence[int], str
             nn.ReLU(inplace=True),
         ]
     return layers
+
+
+def fold_batch_norms(model: nn.Module) -> nn.Module:
+    """For inference alone: fold each batch norm into the convolution just before it."""
+    for sequence in [module for module in model.modules() if type(module) is nn.Sequential]:
+        for place, (convolution, norm) in enumerate(pairwise(list(sequence))):
+            if (
+                type(convolution) in (Conv1d, nn.Conv2d)
+                and type(norm) in (BatchNorm1d, nn.BatchNorm2d)
+                and norm.track_running_stats
+            ):
+                sequence[place], sequence[place + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()  # type: ignore[type-var, arg-type]
+    return model

@@ -116,7 +116,7 @@ class Monitor(nn.Module):
                 nn.BatchNorm2d(after),
                 nn.ReLU(inplace=True),
             ]
-        self.branches.append(nn.Sequential(*image, nn.Flatten(2), MeanAndPeak()).to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        self.branches.append(nn.Sequential(*image, nn.Flatten(2), MeanAndPeak()).to(memory_format=torch.channels_last))
         self.mix = nn.Sequential(nn.Linear(16 * width + 1, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
         self.head = nn.Linear(hidden, len(classes))
         self.register_buffer("clean_bias", torch.zeros(len(CALIBRATED_LENGTHS), len(classes)))

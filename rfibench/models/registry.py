@@ -9,6 +9,8 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import Field
+
 from rfibench.errors import RfibenchError, suggest
 from rfibench.files import Frozen, packaged, read_toml, validate
 
@@ -24,7 +26,7 @@ class ModelSpec(Frozen):
     factory: str | Factory
     suites: tuple[str, ...] = ()  # families; none means any
     uses: tuple[Literal["pretraining", "extra-data", "known-waveform"], ...] = ()
-    recipes: dict[str, dict[str, Any]] = {"compact": {}, "paper": {}}
+    recipes: dict[str, dict[str, Any]] = Field(default={"compact": {}, "paper": {}})
 
     @property
     def own_factory(self) -> str | None:

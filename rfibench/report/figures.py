@@ -84,13 +84,13 @@ def snr_curves(results: Mapping[str, Result], legend: bool = True) -> Figure:
 def class_curves(result: Result) -> Figure:
     figure = new_figure()
     axes, points = figure.subplots(), result.snr_curve
-    for number in range(len(result.classes)):
+    for number in range(len(points[0].per_class)):
         recalls = [point.per_class[number] for point in points]
         intervals = [
-            wilson(recall, point.n / len(result.classes)) for recall, point in zip(recalls, points, strict=True)
+            wilson(recall, point.n / len(point.per_class)) for recall, point in zip(recalls, points, strict=True)
         ]
         _band(axes, [point.snr_db for point in points], recalls, intervals, number)
-    axes.legend(axes.get_lines(), result.classes, loc="lower right")
+    axes.legend(axes.get_lines(), result.classes[: len(points[0].per_class)], loc="lower right")
     axes.set(xlabel=_level_name(result), ylim=(0, 1.01))
     in_percent(axes, "Accuracy by class, with 95% interval")
     return figure

@@ -34,5 +34,9 @@ def milliseconds(value: float | None) -> str:
     return UNKNOWN if value is None else f"{float(f'{value:.3g}'):g} ms"
 
 
+def megabytes(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.1f} MB"
+
+
 def decibels(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:g} dB"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from rfibench.report import formats
 from rfibench.report.table import Table
 from rfibench.scoring.paired import PairedTest
-from rfibench.scoring.result import Costs, Latency, Result
+from rfibench.scoring.result import Costs, Latency, Profile, Result
 from rfibench.scoring.shifts import ShiftScores
 
 LATENCY_HEADERS = ("Device", "Batch", "Median", "p95", "Passes", "Peak memory", "MS/s")
@@ -45,6 +45,11 @@ def class_table(result: Result) -> Table:
     return Table(("Class", "Precision", "Recall", "F1", "Rows"), rows)
 
 
+def recording_table(result: Result) -> Table:
+    rows = [(each.file, formats.percent(each.accuracy), f"{each.n:,}") for each in result.per_recording]
+    return Table(("Recording", "Accuracy", "Windows"), rows)
+
+
 def cost_table(costs: Costs) -> Table:
     rows = [
         ("Parameters", formats.UNKNOWN if costs.parameters is None else f"{costs.parameters:,}"),
@@ -57,6 +62,8 @@ def cost_table(costs: Costs) -> Table:
     ]
     if costs.uncounted_ops:
         rows.append(("  not counted", ", ".join(costs.uncounted_ops)))
+    if isinstance(costs, Profile) and costs.onnx_bytes:
+        rows.append(("ONNX file", f"{costs.onnx_bytes / 1e6:,.2f} MB"))
     return Table(("Cost", "Value"), rows)
 
 
@@ -68,7 +75,7 @@ def latency_table(costs: Costs) -> Table:
             str(row.batch_size),
             *times,
             str(row.passes),
-            f"{row.peak_memory_mb:,.1f} MB",
+            formats.megabytes(row.peak_memory_mb),
             f"{row.million_samples_per_s:.3g}",
         )
 

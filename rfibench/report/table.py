@@ -1,8 +1,9 @@
 """A table of text, and its forms: terminal, Markdown and LaTeX. Cells stay text in each."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from rfibench.tables import markdown_text
 
 LATEX_ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -45,10 +46,7 @@ class Table:
         )
 
     def markdown(self) -> str:
-        lines = [
-            [re.sub(r"([\\`*_\[\]<>|&~$@]|:(?=//)|(?<=www)\.)", r"\\\1", cell) for cell in line]
-            for line in self._lines()
-        ]
+        lines = [[markdown_text(cell) for cell in line] for line in self._lines()]
         lines.insert(1, ["---" if k < self.text_columns else "--:" for k in range(len(self.headers))])
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rfibench.scoring.intervals import macro_f1_interval, wilson
-from rfibench.scoring.result import ClassScores, Rate, Scores, SnrPoint
+from rfibench.scoring.result import ClassScores, Rate, RecordingScore, Scores, SnrPoint
 from rfibench.scoring.truth import Labels, Predictions, Truth
 from rfibench.suites.task import CLEAN
 
@@ -38,7 +38,7 @@ def score(truth: Truth, predictions: Predictions) -> Scores:
     curve, high_snr = [], None
     if "sweep" in predictions:
         sweep = truth.splits["sweep"]
-        curve = _snr_curve(sweep, predictions["sweep"], len(classes), clean)
+        curve = _snr_curve(sweep, predictions["sweep"], clean)
         high_snr = rate((predictions["sweep"] == sweep.label)[:, sweep.snr_db >= HIGH_SNR_DB])
     return Scores(
         classes=classes,
@@ -63,10 +63,20 @@ def score(truth: Truth, predictions: Predictions) -> Scores:
         ),
         confusion_matrix=matrices.sum(axis=0).tolist(),
         snr_curve=tuple(curve),
+        per_recording=() if truth.files is None else _by_recording(truth.files, predicted == labels),
     )
 
 
-def _snr_curve(sweep: Labels, predicted: np.ndarray, classes: int, clean: int | None) -> list[SnrPoint]:
+def _by_recording(files: np.ndarray, hits: np.ndarray) -> tuple[RecordingScore, ...]:
+    names, places, counts = np.unique(files, return_inverse=True, return_counts=True)
+    accuracies = np.bincount(places, hits.mean(axis=0)) / counts
+    return tuple(
+        RecordingScore(file=name, accuracy=accuracy, n=n)
+        for name, accuracy, n in zip(names, accuracies, counts, strict=True)
+    )
+
+
+def _snr_curve(sweep: Labels, predicted: np.ndarray, clean: int | None) -> list[SnrPoint]:
     points = []
     for level in np.unique(sweep.snr_db):
         at_level = sweep.snr_db == level
@@ -78,7 +88,7 @@ def _snr_curve(sweep: Labels, predicted: np.ndarray, classes: int, clean: int | 
                 accuracy=hits.mean(),
                 interval=wilson(hits.mean(), len(labels)),
                 n=len(labels),
-                per_class=tuple(round(hits[:, labels == k].mean(), 6) for k in range(classes)),
+                per_class=tuple(round(hits[:, labels == k].mean(), 6) for k in np.unique(labels)),
                 detection=None if clean is None else rate(called[:, labels != clean] != clean),
             )
         )

@@ -28,7 +28,7 @@ def read_predictions(path: Path, truth: Truth, dataset_rows: int | None = None) 
     ids = {split: _row_ids(path, split, lines, len(truth.splits[split].label)) for split, lines in cells.items()}
     labels = _class_ids(path, cells, truth.classes)
     predictions = {split: labels[split][np.argsort(ids[split])][None] for split in cells}
-    names = {name.casefold() for name in truth.classes}
+    names = _spellings(truth.classes)
     if not any(line.cells[1].casefold() in names for lines in cells.values() for line in lines):
         _require_counted_from_zero(path, predictions, truth)
     _require_known_classes(path, cells, labels, truth.classes)
@@ -101,8 +101,13 @@ def _row_ids(path: Path, split: str, lines: list[Line], rows: int) -> np.ndarray
     return np.fromiter(seen, np.int64)
 
 
+def _spellings(classes: tuple[str, ...]) -> dict[str, int]:
+    """Also with the apostrophe that keeps a spreadsheet from reading a name as a formula."""
+    return {prefix + name.casefold(): label for prefix in ("'", "") for label, name in enumerate(classes)}
+
+
 def _class_ids(path: Path, cells: dict[str, list[Line]], classes: tuple[str, ...]) -> dict[str, np.ndarray]:
-    known = {name.casefold(): label for label, name in enumerate(classes)}
+    known = _spellings(classes)
 
     def class_id(line: Line) -> int:
         text = line.cells[1].casefold()

@@ -27,6 +27,12 @@ class ClassScores(Frozen):
     n: int
 
 
+class RecordingScore(Frozen):
+    file: str
+    accuracy: float
+    n: int
+
+
 class SnrPoint(Frozen):
     snr_db: float
     accuracy: float
@@ -52,6 +58,7 @@ class Scores(Frozen):
     per_class: tuple[ClassScores, ...]
     confusion_matrix: tuple[tuple[int, ...], ...] = Field(description="[true][predicted], summed over seeds")
     snr_curve: tuple[SnrPoint, ...]
+    per_recording: tuple[RecordingScore, ...] = ()
 
 
 class FlopsBreakdown(Frozen):
@@ -69,7 +76,7 @@ class Latency(Frozen):
     median_ms: PositiveFloat
     p95_ms: PositiveFloat
     passes: int
-    peak_memory_mb: float
+    peak_memory_mb: float | None
     million_samples_per_s: float
 
 
@@ -85,6 +92,10 @@ class Costs(Frozen):
     def fastest(self, device: str = "cpu", batch_size: int = 1) -> Latency | None:
         rows = [row for row in self.latency if (row.device, row.batch_size) == (device, batch_size)]
         return min(rows, key=lambda row: row.median_ms, default=None)
+
+
+class Profile(Costs):
+    onnx_bytes: int | None = None
 
 
 class Environment(Frozen):
@@ -127,6 +138,7 @@ class Identity(Document):
 
 class Result(Costs, Scores, Identity):
     recipe_settings: dict[str, Any] | None = None
+    unknown_classes: tuple[str, ...] = Field((), description="those of the data that the model cannot name")
     overrides: tuple[str, ...] = ()
     tuning: tuple[Trial, ...] = ()
     uses: tuple[Use, ...] = ()

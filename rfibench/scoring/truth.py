@@ -26,6 +26,7 @@ class Labels(NamedTuple):
 class Truth:
     classes: tuple[str, ...]
     splits: dict[str, Labels]
+    files: np.ndarray | None = None  # the recording of each row of `test`, if the rows were imported
 
     @classmethod
     def of_plan(cls, plan: Plan) -> Self:

@@ -18,7 +18,7 @@ class Task(Frozen):
     """The class names in label order, the samples in a record, the range of sample rates, and any known waveform."""
 
     suite: str
-    classes: tuple[str, ...] = Field(min_length=2)
+    classes: tuple[str, ...] = Field(min_length=1)
     record_length: int = Field(gt=0, le=65536)
     sample_rates_hz: tuple[PositiveFloat, PositiveFloat]
     waveform: Chirp | None = None

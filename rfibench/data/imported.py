@@ -1,0 +1,60 @@
+"""Writing rows that came from recordings as an ordinary dataset."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+
+from rfibench.data.digest import dataset_digest
+from rfibench.data.folder import SHARD_BLOCKS, finish, is_finished, row_bytes, writing
+from rfibench.data.manifest import Imported, Manifest, Shard, shard_path
+from rfibench.data.reader import Dataset
+from rfibench.data.shards import count_rows, write_shard
+from rfibench.errors import RfibenchError
+from rfibench.files import sha256
+from rfibench.generators.rows import Rows
+from rfibench.suites.task import Task
+
+
+def write_imported(
+    folder: Path, settings: Imported, task: Task, splits: Mapping[str, Iterable[Rows]], rows: int
+) -> Dataset:
+    """`splits` yields each split's blocks, and has about `rows` rows in all."""
+    if is_finished(folder, settings):
+        return Dataset(folder)
+    with writing(folder, settings, rows * row_bytes(task.record_length)):
+        written = [each for split, blocks in splits.items() for each in _write_split(folder, split, iter(blocks), task)]
+        digest = dataset_digest((shard.split, hashes) for shard, hashes in written)
+        finish(
+            folder,
+            Manifest(
+                suite=task.suite,
+                digest=digest,
+                task=task,
+                settings=settings,
+                files=tuple(shard for shard, _ in written),
+            ),
+        )
+    return Dataset(folder)
+
+
+def _write_split(folder: Path, split: str, blocks: Iterator[Rows], task: Task) -> list[tuple[Shard, bytes]]:
+    """Shards get their names last, since the number of usable windows is not known before."""
+    drafts: list[tuple[Path, bytes]] = []
+    for first in blocks:
+        path = folder / "data" / f".{split}-{len(drafts)}"
+        drafts.append((path, write_shard(path, chain([first], islice(blocks, SHARD_BLOCKS - 1)), task.classes)))
+    if not drafts:
+        raise RfibenchError(
+            f"Every window of the {split} split is silent or not finite; check --format and the labels' times."
+        )
+    written = []
+    for number, (draft, hashes) in enumerate(drafts):
+        name = shard_path(split, number, len(drafts))
+        path = draft.replace(folder / name)
+        written.append(
+            (
+                Shard(path=name, split=split, rows=count_rows(path), bytes=path.stat().st_size, sha256=sha256(path)),
+                hashes,
+            )
+        )
+    return written

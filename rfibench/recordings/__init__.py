@@ -1,0 +1,1 @@
+"""Real recordings: reading them, cutting them into windows, and finding events."""
