@@ -127,7 +127,11 @@ def _labelled(places: Sequence[Place], labels: Path | None, hints: Hints, length
     }
     rows = _rows_by_file(labels, chosen | set(map(_canonical, inside))) if labels else {}
     paths = sorted((chosen | rows.keys()) - {labels and labels.resolve()})
-    root, found, first_with = Path(os.path.commonpath([path.parent for path in paths] or [Path()])), [], dict[str, Path]()
+    root, found, first_with = (
+        Path(os.path.commonpath([path.parent for path in paths] or [Path()])),
+        [],
+        dict[str, Path](),
+    )
     for path in paths:
         # The flags describe the raw files in a mixed folder, so files that describe themselves are spared them.
         own = (

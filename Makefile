@@ -1,0 +1,58 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+RFIBENCH := $(BIN)/rfibench
+
+.PHONY: run test lint bench tables monitor gpu-results
+
+# Install, build the official dataset, train the compact hybrid, and print its scores.
+run: $(VENV)/.installed
+	$(RFIBENCH) build-dataset --snr -10:20
+	$(RFIBENCH) run --model hybrid
+
+test: $(VENV)/.developing
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(VENV)/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Each comparison of docs/performance.md, beside its peer.
+bench: $(VENV)/.developing $(VENV)-peers/.installed
+	PEERS_PYTHON=$(abspath $(VENV)-peers/bin/python) $(BIN)/pytest benchmarks --benchmark-columns=median,min,rounds
+
+# The leaderboard tables in the two READMEs.
+tables: $(VENV)/.installed
+	$(RFIBENCH) leaderboard show --board leaderboard --no-shifts --update README.md
+	$(RFIBENCH) leaderboard show --board leaderboard --update leaderboard/README.md
+
+# The weights that classify uses.
+monitor: $(VENV)/.installed
+	$(RFIBENCH) build-dataset --suite gnss --size 200000 --seed 1 --out data/gnss-large
+	$(RFIBENCH) run --model monitor --recipe shipped --data data/gnss-large --out runs/monitor-shipped
+	cp runs/monitor-shipped/weights.safetensors baselines/monitor.safetensors
+
+# Everything that needs a GPU. Stop it at any time: repeating it resumes.
+gpu-results:
+	$(PYTHON) benchmarks/gpu_results.py
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	@echo "Installing rfibench. The first time, this downloads torch, which is several GB."
+	$(PIP) --constraint constraints.txt --editable .
+	touch $@
+
+# mamba-ssm goes in without its CUDA kernel: the tests use only its reference scan.
+$(VENV)/.developing: $(VENV)/.installed
+	$(PIP) --constraint constraints.txt --editable ".[dev]"
+	if [ "$$(uname)" = Linux ]; then \
+		MAMBA_SKIP_CUDA_BUILD=TRUE MAMBA_FORCE_BUILD=TRUE $(PIP) --no-deps --no-build-isolation mamba-ssm; fi
+	touch $@
+
+$(VENV)-peers/.installed: benchmarks/peers.txt constraints.txt
+	$(PYTHON) -m venv $(VENV)-peers
+	$(VENV)-peers/bin/python -m pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
+	touch $@

@@ -1,0 +1,63 @@
+import shutil
+import statistics
+import subprocess
+import sys
+import timeit
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+import rfibench
+from rfibench.generators.generate import generate
+from rfibench.suites.plan import make_plan
+
+
+def median_s(work, rounds, setup=lambda: None):
+    return statistics.median(timeit.repeat(work, setup, repeat=rounds, number=1))
+
+
+def test_generation(timed, peer, report):
+    plan = make_plan()
+    report(
+        "Generation on one core, a record",
+        timed(lambda: generate(plan, "train", 0, 256), 50) / 256,
+        "TorchSig's tone",
+        peer("generation"),
+        10,
+    )
+
+
+def test_build(timed, report, tmp_path):
+    def python(*words):
+        return lambda: subprocess.run([sys.executable, *words, tmp_path / "out"], check=True, capture_output=True)
+
+    def clear():
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+
+    ours_s = timed(python("-m", "rfibench", "build-dataset", "--out"), 3, setup=clear)
+    report(
+        "build-dataset, whole process",
+        ours_s,
+        "NumPy noise, hashed, to Parquet",
+        median_s(python(Path(__file__).with_name("noise_floor.py")), 3, clear),
+        1,
+    )
+    clear()
+
+
+def test_load(timed, report, dataset):
+    ours_s = timed(lambda: rfibench.load(dataset.folder, "train"), 5)
+    report(
+        "Loading train, with checksums",
+        ours_s,
+        "pyarrow's read_table",
+        median_s(lambda: pq.read_table(sorted(dataset.folder.glob("data/train-*"))), 5),
+        1 / 1.5,
+    )
+
+
+def test_classify(timed, report, tmp_path):
+    np.random.default_rng(0).normal(0, 20, 100_000_000).astype(np.int8).tofile(tmp_path / "noise.bin")
+    ours_s = timed(lambda: rfibench.classify(tmp_path / "noise.bin", format="ci8", sample_rate=25e6), 3)
+    report("classify, 50 million samples", ours_s, "real time at 25 MS/s", 2.0, 1)

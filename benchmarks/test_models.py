@@ -1,0 +1,84 @@
+import time
+
+import pytest
+import torch
+
+import rfibench
+from rfibench.harness.device import autocast, choose_device
+from rfibench.harness.recipe import Recipe
+from rfibench.harness.trainer import Trainer
+from rfibench.models.scan.op import scan_op
+
+CPU = choose_device("cpu")
+
+
+def training_step(name, batch):
+    """The step that `run` takes, from raw records."""
+    trainer = Trainer(rfibench.create_model(name, "paper"), Recipe(), 0, 1000, CPU)
+    iq, labels = torch.randn(batch, 2, 4096), torch.randint(6, (batch,))
+    return lambda: trainer.step(iq, labels)
+
+
+def matrix_product_flops_per_s():
+    a, times = torch.randn(2048, 2048), []
+    for _ in range(10):
+        started = time.perf_counter()
+        with autocast(CPU):
+            a @ a
+        times.append(time.perf_counter() - started)
+    return 2 * 2048**3 / min(times)
+
+
+def test_vision_mamba_training(timed, peer, report):
+    ours_s = timed(training_step("vision-mamba", 48), 3) / 48
+    report("Vision Mamba, training, a sample", ours_s, "mambapy", peer("vim_training"), 10)
+    flops = 3 * rfibench.profile("vision-mamba", "paper", latency=False).flops
+    report(
+        "Vision Mamba, training, a sample",
+        ours_s,
+        "its FLOPs at the matrix-product ceiling",
+        flops / matrix_product_flops_per_s(),
+    )
+
+
+def test_vision_mamba_forward(timed, peer, report):
+    model, iq = rfibench.create_model("vision-mamba", "paper").eval(), torch.randn(1, 2, 4096)
+    with torch.no_grad(), autocast(CPU):
+        ours_s = timed(lambda: model(iq), 30)
+    report("Vision Mamba, one forward pass", ours_s, "mambapy", peer("vim_forward"), 6)
+
+
+def scan_both_ways(backend, batch, device):
+    sequence, coupling = (batch, 197, 384), (batch, 197, 16)
+    shapes = sequence, sequence, (384, 16), coupling, coupling, (384,), sequence, (384,)
+    inputs, upstream = (
+        [(-torch.rand(shape, device=device)).requires_grad_() for shape in shapes],
+        torch.ones(sequence, device=device),
+    )
+
+    def work():
+        torch.autograd.grad(scan_op(*inputs, False, True, backend)[0], inputs, upstream)
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    return work
+
+
+def test_scan(timed, peer, report):
+    report(
+        "Scan, forward and backward, batch 8", timed(scan_both_ways("numba", 8, "cpu"), 50), "mambapy", peer("scan"), 20
+    )
+
+
+def test_resnet18_training(timed, peer, report):
+    ours_s = timed(training_step("resnet18", 48), 3) / 48
+    report("ResNet18, training, a sample", ours_s, "timm, torch's defaults", peer("resnet18_defaults", tuned=False), 2)
+    report("ResNet18, training, a sample", ours_s, "timm, tuned", peer("resnet18_tuned"), 0.9)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="not measured: there is no GPU")
+def test_scan_on_a_gpu(timed, peer, report):
+    ours_s = timed(scan_both_ways("triton", 48, "cuda"), 100)
+    report("GPU scan, forward and backward, batch 48", ours_s, "mambapy", peer("scan_gpu"), 5)
+    pytest.importorskip("selective_scan_cuda", reason="not measured: mamba-ssm's kernel is not built")
+    report("GPU scan, forward and backward, batch 48", ours_s, "mamba-ssm", peer("mamba_ssm_gpu"), 1)
