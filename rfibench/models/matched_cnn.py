@@ -5,13 +5,37 @@ import math
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import adaptive_avg_pool1d, softplus
 
 from rfibench.models.front_ends import TINY, FrontEnd, as_complex, power
 from rfibench.models.layers import MeanAndPeak, conv_stack
 from rfibench.suites.task import Chirp, Task
 
 NOISE_KNEE = 4.0  # times the mean power; noise alone passes it at 2% of delays
+WEAK_RECORD_SNR_DB = (-18.0, -10.0)  # averaged over the record, which is about 7 dB below the label's SNR
+
+
+class Weaken(nn.Module):
+    """In training only, add noise to a share of the strong records until they are weak.
+
+    Nearly all errors are at the lowest SNRs, where a tenth of the training rows lie. The noise already in a record is
+    estimated from its quietest sixteenth, so no label or parameter is used.
+    """
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, iq: Tensor) -> Tensor:
+        if not (self.training and self.share):
+            return iq
+        powers = adaptive_avg_pool1d(iq.square().sum(dim=1), 16)
+        noise = 1.1 * powers.amin(dim=1)  # The least of 16 estimates is a tenth too low.
+        signal = powers.mean(dim=1) - noise
+        wanted_snr = 10 ** (torch.empty_like(noise).uniform_(*WEAK_RECORD_SNR_DB) / 10)
+        chosen = (torch.rand_like(noise) < self.share) & (signal > noise / 4)
+        extra = (signal / wanted_snr - noise).clamp_min(0) * chosen
+        return iq + torch.randn_like(iq) * (extra / 2).sqrt()[:, None, None]
 
 
 class MatchedFilters(FrontEnd):
@@ -57,6 +81,7 @@ def build(
     channels: tuple[PositiveInt, ...],
     kernels: tuple[PositiveInt, ...],
     strides: tuple[PositiveInt, ...],
+    weakened_share: float,
 ) -> nn.Module:
     if task.waveform is None:
         raise ValueError(f"it needs a known waveform, and {task.suite} has none")
@@ -64,4 +89,4 @@ def build(
         task.waveform, task.sample_rates_hz[0], task.record_length, parts, min(span, task.record_length)
     )
     layers = conv_stack(1 + sum(parts), channels, kernels, strides)
-    return nn.Sequential(front_end, *layers, MeanAndPeak(), nn.Linear(2 * channels[-1], len(task.classes)))
+    return nn.Sequential(Weaken(weakened_share), front_end, *layers, MeanAndPeak(), nn.Linear(2 * channels[-1], len(task.classes)))

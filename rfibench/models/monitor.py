@@ -38,10 +38,12 @@ def _taper(length: int) -> Tensor:
 class Views(FrontEnd):
     """What tells jammers apart, whatever the record's scale, DC offset and length.
 
-    - Frequency: the spectrum's mean and peaks, and the peaks in the spectrum of x² (a BPSK carrier).
+    - Frequency: the means and peaks of the spectra of x, and of x², which shows a BPSK carrier.
     - Lag: the autocorrelation and the spectrum of |x|², which show periods and chip rates, both up close and whole.
     - Time: the envelope and the instantaneous frequency.
     - A small spectrogram.
+
+    The last two are repeated to fill their axis if the record is short, and a fifth output says how short it is.
     """
 
     frame_taper: Tensor
@@ -55,8 +57,8 @@ class Views(FrontEnd):
         self.register_buffer("ramp", torch.arange(1.0, AXIS + 1)[:, None].log() / 3 - 1, persistent=False)
 
     def transform(self, iq: Tensor) -> tuple[Tensor, ...]:
-        length = iq.shape[2]
-        iq = iq - iq.mean(dim=2, keepdim=True)
+        length = min(iq.shape[2], POINTS) // FRAME * FRAME
+        iq = iq[:, :, :length] - iq[:, :, :length].mean(dim=2, keepdim=True)
         iq *= math.sqrt(length) / torch.linalg.vector_norm(iq, dim=(1, 2), keepdim=True).clamp_min(1e-18)
         i, q = iq[:, 0], iq[:, 1]
         x, envelope = as_complex(iq), (i * i).addcmul_(q, q)
@@ -67,7 +69,7 @@ class Views(FrontEnd):
 
         tapered = as_complex(iq * taper)
         bins, squared = (power(torch.fft.fft(padded(signal))) for signal in (tapered, tapered * x))
-        frequency = torch.stack([_means(bins), _peaks(bins, 8), _peaks(squared, 8)], dim=2).roll(AXIS // 2, dims=1)
+        frequency = torch.stack([_means(bins), _peaks(bins, 8), _means(squared), _peaks(squared, 8)], dim=2).roll(AXIS // 2, dims=1)
 
         correlation = power(torch.fft.rfft(bins))[:, 1:].div_(POINTS)
         beats = power(torch.fft.rfft(padded((envelope - 1).mul_(taper))))[:, 1:]
@@ -84,12 +86,11 @@ class Views(FrontEnd):
 
         frames = as_complex(iq.unflatten(2, (-1, FRAME)) * self.frame_taper)
         image = power(torch.fft.fft(frames)).add_(0.03).log_().roll(FRAME // 2, dims=2)
-        return (
-            frequency.add_(1e-4).log_().div_(3).transpose(1, 2),
-            lag.transpose(1, 2),
-            time.transpose(1, 2),
-            image[:, None],
-        )
+        if length < POINTS:
+            copies = POINTS // length + 2
+            time, image = time.repeat(1, copies, 1)[:, : AXIS - 1], image.repeat(1, copies, 1)[:, : POINTS // FRAME]
+        shortness = torch.full_like(level[:, :1], math.log2(POINTS / length))
+        return frequency.add_(1e-4).log_().div_(3).mT, lag.mT, time.mT, image[:, None], shortness
 
 
 class Monitor(nn.Module):
@@ -105,7 +106,7 @@ class Monitor(nn.Module):
         channels = (width, 3 * width // 2, 2 * width, 2 * width)
         self.branches = nn.ModuleList(
             nn.Sequential(*conv_stack(inputs, channels, (8, 5, 5, 3), (4, 2, 2, 2)), MeanAndPeak())
-            for inputs in (3, 5, 3)
+            for inputs in (4, 5, 3)
         )
         image: list[nn.Module] = []
         for before, after in zip(
@@ -122,18 +123,21 @@ class Monitor(nn.Module):
         self.register_buffer("clean_bias", torch.zeros(len(CALIBRATED_LENGTHS), len(classes)))
 
     def forward(self, iq: Tensor) -> Tensor:
-        if self.training and torch.rand(()) < CROPPED_SHARE:  # so that it also learns a receiver's short snapshots
-            iq = iq[:, :, : int(torch.randint(SHORTEST_RECORD, 3 * POINTS // 4, ()))]
-        length = iq.shape[2] // FRAME * FRAME
-        features = [branch(view) for branch, view in zip(self.branches, self.views(iq[:, :, :length]), strict=True)]
-        logits = self.head(self.mix(pad(torch.cat(features, dim=1), (0, 1), value=math.log2(length / POINTS))))
+        parts = [iq]
+        if self.training and (cropped := int(CROPPED_SHARE * len(iq))):  # so that it also learns short snapshots
+            parts = [iq[:cropped, :, : int(torch.randint(SHORTEST_RECORD, POINTS, ()))], iq[cropped:]]
+        seen = [self.views(part) for part in parts]
+        *views, shortness = seen[0] if len(seen) == 1 else map(torch.cat, zip(*seen, strict=True))
+        features = [branch(view) for branch, view in zip(self.branches, views, strict=True)]
+        logits = self.head(self.mix(torch.cat([*features, shortness], dim=1)))
         if self.training:
             return logits
+        length = iq.shape[2]
         shares = [float(np.interp(length, CALIBRATED_LENGTHS, row)) for row in np.eye(len(CALIBRATED_LENGTHS))]
         return logits + sum(share * bias for share, bias in zip(shares, self.clean_bias, strict=True))
 
     def calibrate(self, validation: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Raise the clean logit, for each length, until no more than the wanted share of clean records raise an alarm."""
+        """Raise the clean logit, for each length, until only the wanted share of clean records raise an alarm."""
         if self.clean is None:
             return
         self.clean_bias.zero_()
@@ -146,7 +150,7 @@ class Monitor(nn.Module):
             self.clean_bias[:, self.clean] = torch.cat(margins, dim=1).quantile(1 - self.false_alarm_rate, dim=1)
 
 
-def build(task: Task, width: PositiveInt = 16, hidden: PositiveInt = 128, false_alarm_rate: float = 0.001) -> nn.Module:
+def build(task: Task, width: PositiveInt = 16, hidden: PositiveInt = 128, false_alarm_rate: float = 0.0003) -> nn.Module:
     if task.record_length != POINTS:
         raise ValueError(f"it reads records of {POINTS} samples")
     return Monitor(task.classes, width, hidden, false_alarm_rate)

@@ -19,9 +19,9 @@ def _recurrence(
     """Over sequences with time first: dt and u are (L, batch, D, 1), b is (L, batch, 1, N), c is (L, batch, N, 1)."""
 
     @onnxscript.graph()
-    def step(
+    def step(  # noqa: ANN202  (onnxscript would take its return type for the outer function's)
         before: FLOAT[...], dt_t: FLOAT[...], u_t: FLOAT[...], b_t: FLOAT[...], c_t: FLOAT[...]
-    ) -> tuple[FLOAT[...], FLOAT[...]]:
+    ):
         after = op.Exp(dt_t * a) * before + dt_t * u_t * b_t
         y_t = op.MatMul(after, c_t)
         return after, y_t
