@@ -5,6 +5,7 @@ from torch import nn
 
 from rfibench.harness.flops import count_flops
 from rfibench.harness.latency import measure_latency
+from rfibench.models.layers import fold_batch_norms
 from rfibench.progress import say
 from rfibench.scoring.result import Costs
 
@@ -23,6 +24,6 @@ def measure_costs(model: nn.Module, record_length: int, device: torch.device, la
         flops_breakdown=breakdown,
         uncounted_ops=uncounted,
         latency=tuple(
-            measure_latency(model.to(each), record_length, batch, each) for each in devices for batch in BATCH_SIZES
+            measure_latency(fold_batch_norms(model).to(each), record_length, batch, each) for each in devices for batch in BATCH_SIZES
         ),
     )

@@ -17,6 +17,8 @@ class FrontEnd(nn.Module):
     """Preprocessing inside a model. Its FLOPs are reported apart from the layers'."""
 
     def forward(self, iq: Tensor) -> Any:
+        if not torch.is_autocast_enabled(iq.device.type):
+            return self.transform(iq.float())
         with torch.autocast(iq.device.type, enabled=False):
             return self.transform(iq.float())
 
@@ -32,6 +34,11 @@ def peak_normalised(iq: Tensor, length: int) -> Tensor:
     if iq.shape[2] != length:
         iq = pad(iq, (0, length - iq.shape[2]))
     return iq / iq.abs().amax(dim=(1, 2), keepdim=True).clamp_min(TINY)
+
+
+def unit_power(iq: Tensor) -> Tensor:
+    """Scaled so that each record's mean of |x|² is 1."""
+    return iq * (iq.shape[2] ** 0.5 / torch.linalg.vector_norm(iq, dim=(1, 2), keepdim=True).clamp_min(TINY))
 
 
 def as_complex(iq: Tensor) -> Tensor:

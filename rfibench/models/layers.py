@@ -4,6 +4,7 @@ They compute what torch's do, on the same shapes. Torch's fast CPU paths take th
 copy every activation to it and back.
 """
 
+import copy
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -14,6 +15,10 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 
 class Conv1d(nn.Conv1d):
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.weight.data = self.weight.data.mT.contiguous().mT
+
     def forward(self, x: Tensor) -> Tensor:
         image = x.unsqueeze(2).contiguous(memory_format=torch.channels_last)
         stride, padding, dilation = (1, self.stride[0]), (0, int(self.padding[0])), (1, self.dilation[0])
@@ -54,13 +59,12 @@ def conv_stack(inputs: int, channels: Sequence[int], kernels: Sequence[int], str
 
 
 def fold_batch_norms(model: nn.Module) -> nn.Module:
-    """For inference alone: fold each batch norm into the convolution just before it."""
+    """A copy for inference, with each batch norm folded into the convolution just before it."""
+    model = copy.deepcopy(model).eval()
     for sequence in [module for module in model.modules() if type(module) is nn.Sequential]:
         for place, (convolution, norm) in enumerate(pairwise(list(sequence))):
-            if (
-                type(convolution) in (Conv1d, nn.Conv2d)
-                and type(norm) in (BatchNorm1d, nn.BatchNorm2d)
-                and norm.track_running_stats
-            ):
-                sequence[place], sequence[place + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()  # type: ignore[type-var, arg-type]
+            foldable = type(convolution) in (Conv1d, nn.Conv2d) and type(norm) in (BatchNorm1d, nn.BatchNorm2d)
+            if foldable and norm.track_running_stats:
+                sequence[place] = fuse_conv_bn_eval(convolution, norm)  # type: ignore[type-var, arg-type]
+                sequence[place + 1] = nn.Identity()
     return model

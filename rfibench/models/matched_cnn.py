@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool1d, softplus
 
-from rfibench.models.front_ends import TINY, FrontEnd, as_complex, power
+from rfibench.models.front_ends import FrontEnd, as_complex, power, unit_power
 from rfibench.models.layers import MeanAndPeak, conv_stack
 from rfibench.suites.task import Chirp, Task
 
@@ -63,7 +63,7 @@ class MatchedFilters(FrontEnd):
 
     def transform(self, iq: Tensor) -> Tensor:
         length = iq.shape[2]
-        iq = iq * iq.square().mean(dim=(1, 2), keepdim=True).mul(2).clamp_min(TINY).rsqrt()
+        iq = unit_power(iq)
         compressed = power(
             torch.fft.ifft(torch.fft.fft(as_complex(iq[:, :, None])) * torch.view_as_complex(self.filters))
         )
@@ -71,7 +71,7 @@ class MatchedFilters(FrontEnd):
         places = (compressed[:, 0].argmax(dim=1, keepdim=True) + self.offsets) % length
         around_peak = compressed.gather(2, places[:, None].expand(-1, compressed.shape[1], -1))
         # Flat over the noise, so that there is little of it to memorise, and logarithmic over the peaks.
-        return (softplus(around_peak - NOISE_KNEE) / NOISE_KNEE).log1p()
+        return softplus(around_peak.sub_(NOISE_KNEE)).div_(NOISE_KNEE).log1p_()
 
 
 def build(

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import max_pool1d, pad
 
-from rfibench.models.front_ends import FrontEnd, as_complex, power
+from rfibench.models.front_ends import FrontEnd, as_complex, power, unit_power
 from rfibench.models.layers import MeanAndPeak, conv_stack
 from rfibench.suites.task import CLEAN, Task
 
@@ -58,8 +58,7 @@ class Views(FrontEnd):
 
     def transform(self, iq: Tensor) -> tuple[Tensor, ...]:
         length = min(iq.shape[2], POINTS) // FRAME * FRAME
-        iq = iq[:, :, :length] - iq[:, :, :length].mean(dim=2, keepdim=True)
-        iq *= math.sqrt(length) / torch.linalg.vector_norm(iq, dim=(1, 2), keepdim=True).clamp_min(1e-18)
+        iq = unit_power(iq[:, :, :length] - iq[:, :, :length].mean(dim=2, keepdim=True))
         i, q = iq[:, 0], iq[:, 1]
         x, envelope = as_complex(iq), (i * i).addcmul_(q, q)
         taper = self.taper if length == POINTS else _taper(length).to(iq.device)
