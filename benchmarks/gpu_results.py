@@ -1,4 +1,7 @@
-"""All the work that needs a GPU, from the repository's root. Every step resumes, so stop it at any time and repeat it."""
+"""All the work that needs a GPU, from the repository's root.
+
+Every step resumes, so stop it at any time and repeat it.
+"""
 
 import subprocess
 import sys

@@ -90,7 +90,8 @@ def _dataset_for(info: WeightsInfo, data: Place | None, shifts: bool = False) ->
         )
     if info.task.record_length != task.record_length:
         raise RfibenchError(
-            f"{info.model} reads records of {info.task.record_length} samples, and {dataset.folder} has {task.record_length}; train it on that data."
+            f"{info.model} reads records of {info.task.record_length} samples, "
+            f"and {dataset.folder} has {task.record_length}; train it on that data."
         )
     for rate_hz in task.sample_rates_hz:
         require_rate(dataset.folder, rate_hz, info)

@@ -24,7 +24,10 @@ def has_onnx() -> bool:
 
 
 def export(run: Place, out: Place, *, model: str | None = None) -> float:
-    """Write a run's first seed as ONNX, once it matches torch in onnxruntime. Returns the largest difference in a probability."""
+    """Write a run's first seed as ONNX, once it matches torch in onnxruntime.
+
+    Returns the largest difference in a probability.
+    """
     if not has_onnx():
         raise RfibenchError('Exporting needs the onnx extra; in the checkout, run pip install ".[onnx]".')
     from rfibench.harness.export import check_against_torch, to_onnx

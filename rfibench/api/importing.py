@@ -160,13 +160,16 @@ def _labelled(places: Sequence[Place], labels: Path | None, hints: Hints, length
             found.append(_Labelled(path.relative_to(root).as_posix(), recording, usable, digest))
     if not found:
         raise RfibenchError(
-            f"No recording has a labelled stretch of {length:,} samples or more; give labels with --labels FILE.csv, or as SigMF annotations."
+            f"No recording has a labelled stretch of {length:,} samples or more; "
+            "give labels with --labels FILE.csv, or as SigMF annotations."
         )
     return found
 
 
 def _rows_by_file(labels: Path, candidates: set[Path]) -> dict[Path, list[LabelRow]]:
-    """A row names a recording by its path from the CSV file or from here, or by the end of its path, in any letter case."""
+    """A row names a recording by its path from the CSV file or from here, or by the end of its path, in any letter
+    case.
+    """
     rows: dict[Path, list[LabelRow]] = {}
     by_name: dict[str, list[Path]] = {}
     for path in sorted(candidates):

@@ -47,7 +47,10 @@ def profile(
     latency: bool = True,
     onnx: bool = True,
 ) -> Profile:
-    """A model's parameters, FLOPs, latency and peak memory. With the onnx extra, also its ONNX file's size and latency."""
+    """A model's parameters, FLOPs, latency and peak memory.
+
+    With the onnx extra, also its ONNX file's size and latency.
+    """
     chosen, task = choose_device(device), load_suite(suite).task
     model = create_model(name, recipe, suite, overrides=overrides)
     with torch_threads(threads):

@@ -82,7 +82,8 @@ def _weights_by_seed(board: Board, standing: Standing, named: Sequence[Path]) ->
     paths = named or [path for path in kept if path.exists()][:1]
     if not paths:
         raise RfibenchError(
-            f"The board keeps no weights for {entry.name}; fetch them{f' from {entry.weights_url}' if entry.weights_url else ''}, and pass --weights FILE."
+            f"The board keeps no weights for {entry.name}; "
+            f"fetch them{f' from {entry.weights_url}' if entry.weights_url else ''}, and pass --weights FILE."
         )
     hashes = {path: sha256(path) for path in paths}
     if foreign := [path for path, digest in hashes.items() if digest not in entry.weights_sha256]:

@@ -42,7 +42,10 @@ def _official_plan(data: Place | None, shifts: bool = False) -> Plan:
 
 
 def score(predictions: Place, data: Place | None = None, *, out: Place | None = None) -> Result:
-    """Score a CSV file with the columns split, id and label. With `out`, also write a run for `compare` and `submit`."""
+    """Score a CSV file with the columns split, id and label.
+
+    With `out`, also write a run for `compare` and `submit`.
+    """
     if names_a_suite(data):
         plan = _official_plan(data)
         truth, rows, suite, digest, official = (

@@ -45,6 +45,7 @@ def require_rate(name: object, rate_hz: float, info: WeightsInfo) -> None:
     if not low_hz * (1 - RATE_TOLERANCE) <= rate_hz <= high_hz * (1 + RATE_TOLERANCE):
         known = f"{low_hz / 1e6:g}" + (f" to {high_hz / 1e6:g}" if high_hz > low_hz else "")
         raise RfibenchError(
-            f"{name} has {rate_hz / 1e6:g} million complex samples a second, and {info.model} was trained on {known} MS/s; "
+            f"{name} has {rate_hz / 1e6:g} million complex samples a second, "
+            f"and {info.model} was trained on {known} MS/s; "
             "check --sample-rate, or resample the recording."
         )

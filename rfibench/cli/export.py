@@ -21,5 +21,6 @@ def command(run: str, out: Path, model: str | None, as_json: bool) -> None:
         print_json({"file": str(out), "bytes": out.stat().st_size, "largest_difference": difference})
     else:
         click.echo(
-            f"Wrote {out} ({size(out.stat().st_size)}). In onnxruntime its probabilities are within {difference:.1g} of torch's."
+            f"Wrote {out} ({size(out.stat().st_size)}). "
+            f"In onnxruntime its probabilities are within {difference:.1g} of torch's."
         )

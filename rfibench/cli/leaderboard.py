@@ -106,7 +106,8 @@ def reproduce(
     else:
         agreement = min(check.agreement for check in record.seeds)
         click.echo(
-            f"{name} is reproduced: {agreement:.2%} of its predictions, and {record.fresh_accuracy:.2%} on fresh data against {record.claimed_accuracy:.2%}.\n"
+            f"{name} is reproduced: {agreement:.2%} of its predictions, "
+            f"and {record.fresh_accuracy:.2%} on fresh data against {record.claimed_accuracy:.2%}.\n"
         )
         print_costs(record.costs)
     say(f"Recorded in {path}.")

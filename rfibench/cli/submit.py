@@ -45,7 +45,8 @@ def command(run: Path, board: Path | None, as_json: bool, **declared: Any) -> No
     else:
         click.echo(f"{entry.name} stands in the {entry.track(entry)} track of {entry.suite}: {', '.join(files)}")
     say(
-        "To publish it, copy what was written to the same place under leaderboard/ in your fork of rfibench, and there run\n"
+        "To publish it, copy what was written to the same place under leaderboard/ in your fork of rfibench, "
+        "and there run\n"
         f"  git switch -c {shlex.quote(f'entry-{entry.name}')} && make tables\n"
         f"  git add leaderboard README.md && git commit -m {shlex.quote(f'Add {entry.name}')}\n"
         "Then push the branch and open a pull request."

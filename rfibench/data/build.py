@@ -44,7 +44,8 @@ def build(plan: Plan, folder: Path, workers: int | None = None) -> Dataset:
     with writing(folder, plan, needed_bytes):
         expected_s = 1 + missing / (plan.suite.typical_rows_per_core_s * min(workers or cores(), cores()))
         say(
-            f"Building {plan.name} in {folder}: {missing:,} records, {size(needed_bytes)}, about {duration(expected_s)}."
+            f"Building {plan.name} in {folder}: {missing:,} records, {size(needed_bytes)}, "
+            f"about {duration(expected_s)}."
         )
         finish(folder, _write_shards(plan, folder, workers))
     return Dataset(folder)

@@ -63,7 +63,9 @@ def design(band: Passband, oversampling: int) -> np.ndarray:
 
 @kernel
 def convolve(signal: np.ndarray, taps: np.ndarray, step: int) -> np.ndarray:
-    """Every `step`-th output of those that the taps cover fully: the input needs HALF_SPAN outputs' worth at each end."""
+    """Every `step`-th output of those that the taps cover fully: the input needs HALF_SPAN outputs' worth at each
+    end.
+    """
     count = taps.shape[1]
     length = (signal.shape[1] - count) // step + 1
     out = np.zeros((2, length))

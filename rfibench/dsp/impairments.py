@@ -18,7 +18,10 @@ def add_scaled(signal: np.ndarray, other: np.ndarray, gain: float, phase_rad: fl
 
 @kernel
 def add_tone(signal: np.ndarray, amplitude: float, frequency: float, phase_rad: float) -> None:
-    """x += amplitude exp(j (2π frequency n + phase)), with the frequency in cycles a sample. At 0, this is a DC offset."""
+    """x += amplitude exp(j (2π frequency n + phase)), with the frequency in cycles a sample.
+
+    At 0, this is a DC offset.
+    """
     i, q = signal[0], signal[1]
     for n in range(len(i)):
         cosine, sine = cis(phase_rad / TAU + frequency * np.float64(np.int32(n)))
@@ -30,7 +33,7 @@ def add_tone(signal: np.ndarray, amplitude: float, frequency: float, phase_rad: 
 def mistune(signal: np.ndarray, offset: float, linewidth: float, steps: np.ndarray) -> None:
     """x *= exp(j (2π offset n + φ[n])), both in cycles a sample.
 
-    φ is a random walk whose variance grows by 2π linewidth a sample, made from `steps`, which are normal with variance 1/2.
+    φ is a random walk whose variance grows by 2π linewidth a sample. `steps` are normal with variance 1/2.
     """
     scale, wander = np.sqrt(2.0 * TAU * linewidth) / TAU, 0.0
     for n in range(signal.shape[1]):
@@ -61,7 +64,9 @@ def quantise(signal: np.ndarray, bits: int, full_scale: float, has_zero: bool) -
 
 @kernel
 def make_impulsive(noise: np.ndarray, share: float, excess_db: float, fractions: np.ndarray) -> None:
-    """Raise the samples whose uniform `fractions` fall below `share` by excess_db against the rest, at the same mean power."""
+    """Raise the samples whose uniform `fractions` fall below `share` by excess_db against the rest, at the same
+    mean power.
+    """
     quiet = 1.0 / np.sqrt(1.0 - share + share * power_ratio(excess_db))
     loud = quiet * amplitude_ratio(excess_db)
     for n in range(noise.shape[1]):

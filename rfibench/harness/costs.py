@@ -24,6 +24,8 @@ def measure_costs(model: nn.Module, record_length: int, device: torch.device, la
         flops_breakdown=breakdown,
         uncounted_ops=uncounted,
         latency=tuple(
-            measure_latency(fold_batch_norms(model).to(each), record_length, batch, each) for each in devices for batch in BATCH_SIZES
+            measure_latency(fold_batch_norms(model).to(each), record_length, batch, each)
+            for each in devices
+            for batch in BATCH_SIZES
         ),
     )

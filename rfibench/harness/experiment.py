@@ -121,7 +121,8 @@ class Experiment:
         if not ((folder / WEIGHTS).exists() and (folder / TRAINING).exists()):
             (folder / PREDICTIONS).unlink(missing_ok=True)
             say(
-                f"Training {self.spec.name}, seed {seed}, on {self.device.type}: {recipe.epochs} x {self.batches.rows:,} records."
+                f"Training {self.spec.name}, seed {seed}, on {self.device.type}: "
+                f"{recipe.epochs} x {self.batches.rows:,} records."
             )
             model = self._new_model(seed)
             reached = train(model, self.batches, recipe, seed, folder / CHECKPOINT)

@@ -74,7 +74,8 @@ def check_against_torch(content: bytes, model: nn.Module, iq: np.ndarray) -> flo
     )
     if not difference <= TOLERANCE:
         raise RfibenchError(
-            f"onnxruntime's probabilities differ from torch's by {difference:.2g}, so nothing was written; please report it."
+            f"onnxruntime's probabilities differ from torch's by {difference:.2g}, so nothing was written; "
+            "please report it."
         )
     return difference
 

@@ -15,7 +15,10 @@ from rfibench.suites.task import Task
 
 
 def initialise_from(path: Path, model: nn.Module, spec: ModelSpec, task: Task, settings: dict[str, Any]) -> None:
-    """Copy every tensor. Along an axis of classes, a class keeps its trained values by name, and a new one its fresh values."""
+    """Copy every tensor.
+
+    Along an axis of classes, a class keeps its trained values by name, and a new one its fresh values.
+    """
     trained, info = load_tensors(path, WeightsInfo)
     # An axis that grows when the task gains a class is an axis of classes.
     wider_task = task.model_copy(update={"classes": (*task.classes, "")})

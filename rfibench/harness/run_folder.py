@@ -43,7 +43,9 @@ def folder_name(settings: RunSettings) -> str:
 
 
 def default_folder(settings: RunSettings, suffix: str, plain: bool) -> Path:
-    """`runs/MODEL-RECIPE` for the plain command, unless other settings hold it; otherwise a hash of the settings follows."""
+    """`runs/MODEL-RECIPE` for the plain command, unless other settings hold it; otherwise a hash of the settings
+    follows.
+    """
     folder = RUNS / (folder_name(settings) + suffix)
     hashed = folder.with_name(f"{folder.name}-{fingerprint(settings)[:6]}")
     taken = (folder / SETTINGS).exists() and read_json(_Claim, folder / SETTINGS).settings != settings

@@ -99,7 +99,8 @@ def _end_epoch(trainer: Trainer, batches: Batches, number: int) -> Epoch:
     trainer.sums.zero_()
     loss, accuracy = loss_and_accuracy(trainer.model, batches.dataset.chunks("validation"), batches.device)
     say(
-        f"Epoch {number}/{trainer.recipe.epochs}: loss {train_loss:.4f}, validation loss {loss:.4f}, validation accuracy {accuracy:.2%}"
+        f"Epoch {number}/{trainer.recipe.epochs}: loss {train_loss:.4f}, validation loss {loss:.4f}, "
+        f"validation accuracy {accuracy:.2%}"
     )
     return Epoch(
         seed=trainer.seed,

@@ -13,7 +13,10 @@ from rfibench.models.front_ends import FrontEnd
 
 
 def seed_torch(seed: int, step: int = -1) -> None:
-    """Each step has its own seed, so that dropout resumes without a stored generator. Step -1 is the initial weights."""
+    """Each step has its own seed, so that dropout resumes without a stored generator.
+
+    Step -1 is the initial weights.
+    """
     mixed = (seed * 0x9E3779B1 + step + 1) % 2**32  # The CPU generator reads 32 bits.
     torch.default_generator.manual_seed(mixed)
     if torch.cuda.is_initialized():

@@ -27,7 +27,10 @@ def save_weights(path: Path, model: nn.Module, info: WeightsInfo) -> None:
 
 
 def load_weights(path: Path, named: ModelSpec | None = None) -> tuple[nn.Module, WeightsInfo]:
-    """The model in evaluation mode, on the CPU. Outside code is imported only if the user `named` it, never on the file's word."""
+    """The model in evaluation mode, on the CPU.
+
+    Outside code is imported only if the user `named` it, never on the file's word.
+    """
     tensors, info = load_tensors(path, WeightsInfo)
     spec = named or ModelSpec(name=info.model, factory=info.factory or "")
     if not (named or spec.own_factory):

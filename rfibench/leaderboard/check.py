@@ -32,7 +32,8 @@ def decode(strings: dict[str, tuple[str, ...]], truth: Truth, seeds: int) -> Pre
         lengths = [len(text) for text in strings.get(split, ())]
         if lengths != [len(labels.label)] * seeds:
             raise RfibenchError(
-                f"predictions for {split} are missing: it needs {len(labels.label):,} for each of {seeds} seeds, and has {sum(lengths):,} in all."
+                f"predictions for {split} are missing: "
+                f"it needs {len(labels.label):,} for each of {seeds} seeds, and has {sum(lengths):,} in all."
             )
         predictions[split] = np.stack([from_string(text) for text in strings[split]])
         if predictions[split].max() >= len(truth.classes):
@@ -85,7 +86,8 @@ def check_reproduction(record: Reproduction, entry: Entry, entry_sha256: str) ->
 def _require_equal(stated: object, recomputed: object) -> None:
     if keys := differences(stated, recomputed, tolerance=TOLERANCE):
         raise RfibenchError(
-            f"it states scores that its predictions do not give ({', '.join(keys[:4])}); submit the run again, unedited."
+            f"it states scores that its predictions do not give ({', '.join(keys[:4])}); "
+            "submit the run again, unedited."
         )
 
 

@@ -18,7 +18,10 @@ MOST_EPOCHS = 10
 MOST_COMPACT_FLOPS = 250_000_000
 Track = Literal["compact", "full", "open"]
 TRACKS: dict[Track, str] = {
-    "compact": "Trained on the official train split alone, for at most 10 epochs, without pretraining, and at most 250 MFLOP a record.",
+    "compact": (
+        "Trained on the official train split alone, for at most 10 epochs, without pretraining, "
+        "and at most 250 MFLOP a record."
+    ),
     "full": "The same training, at any size.",
     "open": "Any other training, or training that was not declared.",
 }
@@ -80,7 +83,9 @@ def entry_path(board: Path, entry: Entry) -> Path:
 
 
 def read_entry(path: Path) -> tuple[Entry, str]:
-    """With its hash. That is of the JSON as stored, so neither line endings nor a later release's new keys change it."""
+    """With its hash. That is of the JSON as stored, so neither line endings nor a later release's new keys change
+    it.
+    """
     text = read_text(path)
     entry = parse_json(Entry, text, path)
     return entry, hashlib.sha256(json.dumps(json.loads(text), sort_keys=True).encode()).hexdigest()

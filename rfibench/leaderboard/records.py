@@ -50,9 +50,15 @@ class Reproduction(Document):
         """Why the entry is not reproduced."""
         worst = min(self.seeds, key=lambda check: check.agreement)
         if worst.agreement < LEAST_AGREEMENT:
-            return f"the weights of seed {worst.seed} give {worst.agreement:.2%} of the submitted predictions, and 99% are needed"
+            return (
+                f"the weights of seed {worst.seed} give {worst.agreement:.2%} of the submitted predictions, "
+                "and 99% are needed"
+            )
         if self.p_value < SIGNIFICANCE:
-            return f"accuracy falls from {self.claimed_accuracy:.2%} to {self.fresh_accuracy:.2%} on data from a fresh seed (p = {self.p_value:.1g})"
+            return (
+                f"accuracy falls from {self.claimed_accuracy:.2%} to {self.fresh_accuracy:.2%} on data from a "
+                f"fresh seed (p = {self.p_value:.1g})"
+            )
         return None
 
     @property

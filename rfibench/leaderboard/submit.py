@@ -56,7 +56,10 @@ def make_entry(
 
 
 def submit(run: Run, entry: Entry, board: Path | None = None) -> list[Path]:
-    """Write the entry, and the run's shift scores as a record. Returns the files. Submitting the same again is harmless."""
+    """Write the entry, and the run's shift scores as a record.
+
+    Returns the files. Submitting the same again is harmless.
+    """
     folder = board or LOCAL_BOARD
     path = entry_path(folder, entry)
     with own_folder(folder, "entries", "records", "README.md"):

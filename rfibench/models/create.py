@@ -56,7 +56,8 @@ def check_output(name: str, model: nn.Module, task: Task) -> None:
     found = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
     if found != expected:
         raise RfibenchError(
-            f"{name} returns {found} for records of shape {shape}; it must return logits of shape {expected}, one for each of task.classes."
+            f"{name} returns {found} for records of shape {shape}; it must return logits of shape {expected}, "
+            "one for each of task.classes."
         )
 
 

@@ -89,4 +89,6 @@ def build(
         task.waveform, task.sample_rates_hz[0], task.record_length, parts, min(span, task.record_length)
     )
     layers = conv_stack(1 + sum(parts), channels, kernels, strides)
-    return nn.Sequential(Weaken(weakened_share), front_end, *layers, MeanAndPeak(), nn.Linear(2 * channels[-1], len(task.classes)))
+    return nn.Sequential(
+        Weaken(weakened_share), front_end, *layers, MeanAndPeak(), nn.Linear(2 * channels[-1], len(task.classes))
+    )

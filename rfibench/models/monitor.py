@@ -68,7 +68,9 @@ class Views(FrontEnd):
 
         tapered = as_complex(iq * taper)
         bins, squared = (power(torch.fft.fft(padded(signal))) for signal in (tapered, tapered * x))
-        frequency = torch.stack([_means(bins), _peaks(bins, 8), _means(squared), _peaks(squared, 8)], dim=2).roll(AXIS // 2, dims=1)
+        frequency = torch.stack([_means(bins), _peaks(bins, 8), _means(squared), _peaks(squared, 8)], dim=2).roll(
+            AXIS // 2, dims=1
+        )
 
         correlation = power(torch.fft.rfft(bins))[:, 1:].div_(POINTS)
         beats = power(torch.fft.rfft(padded((envelope - 1).mul_(taper))))[:, 1:]
@@ -149,7 +151,9 @@ class Monitor(nn.Module):
             self.clean_bias[:, self.clean] = torch.cat(margins, dim=1).quantile(1 - self.false_alarm_rate, dim=1)
 
 
-def build(task: Task, width: PositiveInt = 16, hidden: PositiveInt = 128, false_alarm_rate: float = 0.0003) -> nn.Module:
+def build(
+    task: Task, width: PositiveInt = 16, hidden: PositiveInt = 128, false_alarm_rate: float = 0.0003
+) -> nn.Module:
     if task.record_length != POINTS:
         raise ValueError(f"it reads records of {POINTS} samples")
     return Monitor(task.classes, width, hidden, false_alarm_rate)

@@ -41,7 +41,10 @@ def registered() -> dict[str, ModelSpec]:
 
 
 def register_model(name: str, factory: Factory, *, recipes: dict[str, dict[str, Any]] | None = None) -> None:
-    """Make `factory(task, **settings)` available by name in this process. It returns a module from records to logits."""
+    """Make `factory(task, **settings)` available by name in this process.
+
+    It returns a module from records to logits.
+    """
     if name in registered() or name == "all":
         raise RfibenchError(f"A model named {name!r} is already registered; choose another name.")
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name):

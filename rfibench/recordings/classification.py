@@ -50,7 +50,10 @@ def events_csv(events: tuple[Event, ...]) -> str:
 
 
 def sigmf_annotations(recording: Recording, events: tuple[Event, ...]) -> str:
-    """A SigMF metadata file for the recording's samples. Edges are at radio frequency if the recording states its own."""
+    """A SigMF metadata file for the recording's samples.
+
+    Edges are at radio frequency if the recording states its own.
+    """
     centre_hz = (recording.centre_frequency_hz or 0) + (recording.if_frequency_hz or 0)
 
     def annotation(event: Event) -> dict[str, Any]:

@@ -50,8 +50,8 @@ def read_label_rows(path: Path) -> list[LabelRow]:
             )
         if not (named.get("file") and named.get("label")):
             raise RfibenchError(f"{where}: both a file and a label are needed.")
-        times = (_seconds(named.get(name, ""), where) for name in ("start_s", "end_s"))
-        rows.append(LabelRow(Path(PureWindowsPath(named["file"]).as_posix()), named["label"], *times, where))  # type: ignore[call-arg, arg-type]
+        start_s, end_s = (_seconds(named.get(name, ""), where) for name in ("start_s", "end_s"))
+        rows.append(LabelRow(Path(PureWindowsPath(named["file"]).as_posix()), named["label"], start_s, end_s, where))
     return rows
 
 
@@ -99,7 +99,8 @@ def stretches_of(recording: Recording, rows: Sequence[LabelRow] | None) -> list[
             raise RfibenchError(f"{each.where}: a label is one line of up to {LONGEST_LABEL} characters.")
         if not 0 <= each.start < each.stop <= length:
             raise RfibenchError(
-                f"{each.where}: {each.start / rate_hz:g} to {each.stop / rate_hz:g} s is not a stretch within {recording.name}, which lasts {length / rate_hz:g} s."
+                f"{each.where}: {each.start / rate_hz:g} to {each.stop / rate_hz:g} s is not a stretch within "
+                f"{recording.name}, which lasts {length / rate_hz:g} s."
             )
     return _joined(sorted(found, key=lambda each: each.start))
 
@@ -113,6 +114,7 @@ def _joined(stretches: list[Stretch]) -> list[Stretch]:
             joined[-1] = joined[-1]._replace(stop=max(each.stop, joined[-1].stop))
         else:
             raise RfibenchError(
-                f"{each.where}: {each.label!r} overlaps {joined[-1].label!r} ({joined[-1].where}); give each stretch one label."
+                f"{each.where}: {each.label!r} overlaps {joined[-1].label!r} ({joined[-1].where}); "
+                "give each stretch one label."
             )
     return joined

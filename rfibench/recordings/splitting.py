@@ -18,7 +18,8 @@ def split_recordings(classes: Sequence[frozenset[str]], seed: int) -> list[str]:
     rarest, count = min(totals.items(), key=lambda item: item[1])
     if count < len(SHARES):
         raise RfibenchError(
-            f"{rarest!r} is in {count} recording{'s' * (count != 1)}, and splitting by recording needs {len(SHARES)} of each class; "
+            f"{rarest!r} is in {count} recording{'s' * (count != 1)}, "
+            f"and splitting by recording needs {len(SHARES)} of each class; "
             "add recordings, or use --test-only for a dataset that can be scored but not trained on."
         )
     for attempt in range(ATTEMPTS):

@@ -17,7 +17,10 @@ QUIETEST_POWER, LOUDEST_POWER = 1e-30, 1e30  # what float32 arithmetic on the sa
 
 
 class Cuts(NamedTuple):
-    """Windows as they were read, of shape (windows, samples, channels). Window k stands for samples edges[k] to edges[k + 1]."""
+    """Windows as they were read, of shape (windows, samples, channels).
+
+    Window k stands for samples edges[k] to edges[k + 1].
+    """
 
     samples: np.ndarray
     edges: np.ndarray
@@ -45,7 +48,10 @@ def cut(
     rest: bool = True,
     batch: int = BATCH_WINDOWS,
 ) -> Iterator[Cuts]:
-    """Windows side by side. With `rest`, what is left over gets a last window that reaches back, or a short one if it is all there is."""
+    """Windows side by side.
+
+    With `rest`, what is left over gets a last window that reaches back, or a short one if it is all there is.
+    """
     span, hop = input_span(recording, length), length * (2 if recording.is_real else 1)
     held = last = np.empty((0, 1 if recording.is_real else 2), np.float32)
     for block in recording.read(start, stop, batch * hop):

@@ -84,7 +84,8 @@ def _row_ids(path: Path, split: str, lines: list[Line], rows: int) -> np.ndarray
             raise RfibenchError(f"{path}, line {number}: id {text!r} is not a plain whole number.")
         if row in seen:
             raise RfibenchError(
-                f"{path} repeats {split} id {row} (lines {seen[row]} and {number}); keep one line for each split and id."
+                f"{path} repeats {split} id {row} (lines {seen[row]} and {number}); "
+                "keep one line for each split and id."
             )
         seen[row] = number
     if min(seen) == 1 and max(seen) == rows:
@@ -114,7 +115,8 @@ def _class_ids(path: Path, cells: dict[str, list[Line]], classes: tuple[str, ...
         if text not in known:
             if (number := _whole_number(text)) is None:
                 raise RfibenchError(
-                    f"{path}, line {line.number}: unknown label {line.cells[1]!r}; the classes are {', '.join(classes)}."
+                    f"{path}, line {line.number}: unknown label {line.cells[1]!r}; "
+                    f"the classes are {', '.join(classes)}."
                 )
             known[text] = number
         return known[text]

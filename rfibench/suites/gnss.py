@@ -133,6 +133,7 @@ class GnssSuite(BaseSuite):
                 )
             if isinstance(ranges, PulseRanges) and record_s < max(1.5 * ranges.shortest_period_s, 20e-6):
                 raise ValueError(
-                    f"the pulses of {name} do not fit the shortest record ({record_s * 1e6:.1f} µs); lower sample_rate_hz"
+                    f"the pulses of {name} do not fit the shortest record ({record_s * 1e6:.1f} µs); "
+                    "lower sample_rate_hz"
                 )
         return self

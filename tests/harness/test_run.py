@@ -16,7 +16,8 @@ from rfibench.models import registry
 DROPOUT_MODEL = """
 from torch import nn
 def build(task, width=8):
-    return nn.Sequential(nn.Conv1d(2, width, 64, 64), nn.BatchNorm1d(width), nn.Dropout(), nn.Flatten(), nn.LazyLinear(len(task.classes)))
+    layers = nn.Conv1d(2, width, 64, 64), nn.BatchNorm1d(width), nn.Dropout()
+    return nn.Sequential(*layers, nn.Flatten(), nn.LazyLinear(len(task.classes)))
 """
 
 

@@ -79,7 +79,8 @@ def pair(labelled_recordings):
 
 def test_labels_as_a_spreadsheet_saves_them(cli, pair):
     Path("labels.csv").write_text(
-        "\ufeffSite log;;;\n\nLabel;FILE;Start_s;End_s\n Clean ;.\\A.BIN;;\n=<b>;b.bin;0,001;0,009\n=<B>;b.bin;0,008;0,0164\n;;;\n"
+        "\ufeffSite log;;;\n\nLabel;FILE;Start_s;End_s\n Clean "
+        ";.\\A.BIN;;\n=<b>;b.bin;0,001;0,009\n=<B>;b.bin;0,008;0,0164\n;;;\n"
     )
     summary = cli(
         "import-recordings", *pair, "--labels", "labels.csv", *RAW, "--test-only", "--out", "data", "--json"

@@ -48,7 +48,10 @@ def tones(draw: Draw, ranges: ToneRanges, band: Band, clock: Clock) -> tuple[Ton
 
 
 def sweep(draw: Draw, ranges: SweepRanges, band: Band, clock: Clock) -> tuple[Sweep, Clock]:
-    """A sawtooth in two records of four, else a triangle or a sine. Of the sweep and the band, the wider covers most of the other."""
+    """A sawtooth in two records of four, else a triangle or a sine.
+
+    Of the sweep and the band, the wider covers most of the other.
+    """
     period_s, span_hz = draw.log_uniform(ranges.period_s), draw.log_uniform(ranges.span_hz)
     flyback = draw.uniform(ranges.flyback) * draw.chance(0.5)
     rise, smooth = draw.choice(((1.0 - flyback, 0.0), (flyback, 0.0), (0.5, 0.0), (0.5, 1.0)))

@@ -47,7 +47,9 @@ def render_tones(tones: Tones, clock: Clock, key: np.ndarray, index: int) -> np.
 
 
 class Sweep(NamedTuple):
-    """The frequency rises for a share `rise` of each period and falls for the rest: 0.5 is a triangle, or a sine if `smooth`."""
+    """The frequency rises for a share `rise` of each period and falls for the rest: 0.5 is a triangle, or a sine if
+    `smooth`.
+    """
 
     centre_hz: float
     span_hz: float

@@ -8,7 +8,6 @@ from types import ModuleType
 import torch
 
 from rfibench.errors import RfibenchError, suggest
-from rfibench.models.scan import reference
 
 VARIABLE = "RFIBENCH_SCAN"
 MODULES = {"reference": "reference", "numba": "cpu", "triton": "triton", "mamba-ssm": "mamba_ssm"}
@@ -49,7 +48,7 @@ def _fault(name: str, device: torch.device) -> str | None:
     try:
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
             inputs = [(-torch.rand(shape, generator=generator)).to(device).requires_grad_() for shape in shapes]
-            outputs = scan_op(*inputs, True, True, name)[0], reference.scan(*inputs, True)  # type: ignore[call-arg, arg-type]
+            outputs = scan_op(*inputs, True, True, name)[0], implementation("reference").scan(*inputs, True)
             found, expected = ((y, *torch.autograd.grad(y.sum(), inputs)) for y in outputs)
             torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
     except Exception as error:

@@ -17,7 +17,9 @@ TAPS = 4
 
 
 def causal_conv(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool = False) -> Tensor:
-    """y_t = silu(bias + Σ_k weight[:, k] x_{t-3+k}) for x of shape (batch, L, D); with `reverse`, time runs backwards."""
+    """y_t = silu(bias + Σ_k weight[:, k] x_{t-3+k}) for x of shape (batch, L, D); with `reverse`, time runs
+    backwards.
+    """
     if x.device.type == "cpu" and not torch.compiler.is_exporting():
         return _fused(x, weight, bias, reverse)
     return reference_conv(x, weight, bias, reverse)

@@ -60,9 +60,9 @@ def _pick(tile: tl.tensor, step: tl.constexpr, chunk_steps: tl.constexpr) -> tl.
 
 @triton.jit
 def forward_kernel(
-    u: tl.tensor, delta: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor, z: tl.tensor, bias: tl.tensor,
-    out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int,
-    reverse: tl.constexpr, save: tl.constexpr, chunk_steps: tl.constexpr, block: tl.constexpr, block_states: tl.constexpr,
+    u: tl.tensor, delta: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor, z: tl.tensor,
+    bias: tl.tensor, out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int, reverse: tl.constexpr,
+    save: tl.constexpr, chunk_steps: tl.constexpr, block: tl.constexpr, block_states: tl.constexpr,
 ) -> None:  # fmt: skip
     row, channels, ns = (
         tl.program_id(0).to(tl.int64),
@@ -95,9 +95,9 @@ def forward_kernel(
 
 @triton.jit
 def backward_kernel(
-    u: tl.tensor, delta: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor, z: tl.tensor, bias: tl.tensor,
-    d_u: tl.tensor, d_delta: tl.tensor, d_a: tl.tensor, d_b: tl.tensor, d_c: tl.tensor, d_d: tl.tensor, d_z: tl.tensor,
-    d_bias: tl.tensor, d_out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int,
+    u: tl.tensor, delta: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor, z: tl.tensor,
+    bias: tl.tensor, d_u: tl.tensor, d_delta: tl.tensor, d_a: tl.tensor, d_b: tl.tensor, d_c: tl.tensor, d_d: tl.tensor,
+    d_z: tl.tensor, d_bias: tl.tensor, d_out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int,
     reverse: tl.constexpr, chunk_steps: tl.constexpr, block: tl.constexpr, block_states: tl.constexpr,
 ) -> None:  # fmt: skip
     row, channels, ns = (
