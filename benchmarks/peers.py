@@ -115,7 +115,7 @@ def generation():
     sizes = {"num_iq_samples_dataset": 4096, "fft_size": 64, "fft_stride": 64}
     durations = {"signal_duration_in_samples_min": 3277, "signal_duration_in_samples_max": 4096}
     records = iter(
-        TorchSigIterableDataset("tone", metadata=TorchSigDefaults().default_dataset_metadata | sizes | durations)
+        TorchSigIterableDataset(["tone"], metadata=TorchSigDefaults().default_dataset_metadata | sizes | durations)
     )
     return median_s(lambda: [next(records) for _ in range(300)]) / 300
 

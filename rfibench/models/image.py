@@ -7,6 +7,7 @@ from timm.models.vgg import cfgs as vgg_layouts
 from torch import Tensor, nn
 
 from rfibench.models.front_ends import Spectrogram, SpectrogramSettings
+from rfibench.models.winograd import use_winograd
 from rfibench.suites.task import Task
 
 
@@ -15,6 +16,7 @@ class ImageClassifier(nn.Module):
         super().__init__()
         self.front_end = Spectrogram(task.record_length, spectrogram)
         self.backbone = backbone
+        use_winograd(backbone)
 
     def forward(self, iq: Tensor) -> Tensor:
         return self.backbone(self.front_end(iq))

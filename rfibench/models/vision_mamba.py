@@ -15,6 +15,7 @@ from rfibench.suites.task import Task
 
 EXPANSION = 2
 NORM_EPS = 1e-5
+CACHED_VALUES_A_THREAD = 160_000
 DT_RANGE = (1e-3, 1e-1)
 
 
@@ -91,7 +92,12 @@ class VisionMambaEncoder(nn.Module):
         patches = self.patches(self.front_end(iq)).flatten(2).transpose(1, 2)
         token = self.class_token.expand(patches.shape[0], -1, -1)
         tokens = torch.cat([patches[:, : self.middle], token, patches[:, self.middle :]], dim=1) + self.positions
-        return self.norm(self.blocks(tokens)[:, self.middle])
+        if not tokens.is_cpu or torch.compiler.is_exporting():
+            return self.norm(self.blocks(tokens)[:, self.middle])
+        # A few records at a time go through all the blocks, so that their activations stay in cache.
+        threads = torch.get_num_threads()
+        records = threads * max(1, CACHED_VALUES_A_THREAD // tokens[0].numel())
+        return self.norm(torch.cat([self.blocks(part)[:, self.middle] for part in tokens.split(records)]))
 
     def no_weight_decay(self) -> set[str]:
         return {"class_token", "positions"}

@@ -16,6 +16,7 @@ from rfibench.models.layers import fold_batch_norms
 from rfibench.models.matched_cnn import MatchedFilters
 from rfibench.models.registry import registered
 from rfibench.models.self_onn import SelfOnn1d
+from rfibench.models.winograd import WinogradConv2d, use_winograd
 from rfibench.suites.plan import make_plan
 
 NAMES = list(registered())
@@ -154,3 +155,26 @@ def test_the_matched_filter_compresses_a_chirp_by_its_length():
     out = MatchedFilters(make_plan().suite.waveform, 25e6, 4096, (), 2048)(torch.stack([x.real, x.imag])[None])[0, 0]
     assert out.argmax() == 1024
     assert out.max().exp() * 4 == pytest.approx(625 * 4096 / 625, rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 64, 7, 7), (3, 80, 9, 14), (5, 64, 56, 56)])
+def test_winograd_matches_torchs_convolution(shape):
+    torch.manual_seed(0)
+    layer, x = nn.Conv2d(shape[1], 96, 3, padding=1), torch.randn(shape, requires_grad=True)
+    use_winograd(layer)
+    assert type(layer) is WinogradConv2d
+    upstream = torch.randn_like(layer(x))
+    found, expected = (
+        (y, *torch.autograd.grad(y, [x, *layer.parameters()], upstream)) for y in (layer(x), layer.eval()(x))
+    )
+    assert all(
+        0 < (ours - theirs).abs().max() < 5e-5 * theirs.abs().max()
+        for ours, theirs in zip(found[:3], expected, strict=False)
+    )
+
+
+def test_vision_mamba_gives_the_same_in_parts(monkeypatch):
+    model, iq = create("vision-mamba"), records("vision-mamba", 7)[0]
+    whole = model(iq)
+    monkeypatch.setattr("rfibench.models.vision_mamba.CACHED_VALUES_A_THREAD", 1)
+    torch.testing.assert_close(model(iq), whole)

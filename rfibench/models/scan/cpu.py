@@ -13,8 +13,7 @@ from numba import prange
 from torch import Tensor
 
 from rfibench.dsp.jit import inline, kernel
-from rfibench.models.scan.buffers import as_arrays, match_threads, padded, storage_dtype, trimmed
-from rfibench.models.scan.lanes import (
+from rfibench.dsp.lanes import (
     LOG2_E,
     WIDTH,
     accumulate,
@@ -26,6 +25,7 @@ from rfibench.models.scan.lanes import (
     store,
     total,
 )
+from rfibench.models.buffers import as_arrays, match_threads, padded, storage_dtype, trimmed
 from rfibench.models.scan.reference import CHUNK
 
 Arrays = Any  # a tuple of NumPy arrays, in the order in which it is unpacked

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import register_flop_formula
 
+from rfibench.dsp.lanes import WIDTH
 from rfibench.models.scan.backends import FUSED, backend_for, implementation
-from rfibench.models.scan.lanes import WIDTH
 from rfibench.models.scan.reference import CHUNK
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from rfibench.models.scan.lanes import WIDTH
+from rfibench.dsp.lanes import WIDTH
 
 # On OpenMP, Numba's loops run on torch's own threads. With a second pool, the two fight for the cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
@@ -30,11 +30,14 @@ def storage_dtype(tensor: Tensor) -> torch.dtype:
 def padded(tensor: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Contiguous, with the last axis filled up to whole lanes."""
     extra = -tensor.shape[-1] % WIDTH
-    return (pad(tensor, (0, extra)) if extra else tensor).to(dtype).contiguous()
+    tensor = pad(tensor, (0, extra)) if extra else tensor
+    return (tensor if tensor.dtype == dtype else tensor.to(dtype)).contiguous()
 
 
 def trimmed(tensor: Tensor, like: Tensor) -> Tensor:
     """Undo `padded`."""
+    if tensor.shape == like.shape and tensor.dtype == like.dtype:
+        return tensor.contiguous()
     return tensor[..., : like.shape[-1]].to(like.dtype).contiguous()
 
 
