@@ -74,6 +74,19 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for array[index] to be brought into cache. An index outside the array is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, word = _address(context, builder, signature.args, values, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.void(array, index), emit
+
+
+@intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 

@@ -19,6 +19,7 @@ from rfibench.dsp.lanes import (
     accumulate,
     exp2,
     load,
+    prefetch,
     sigmoid,
     silu_slope,
     softplus,
@@ -57,6 +58,11 @@ def _forward_row(
             for step in range(steps):
                 t = np.uintp(_time(chunk, step, length, reverse))
                 dt, x = load(dts, (step, 0)), load(u, (row, t, channel))
+                ahead = (row, t, channel + WIDTH)
+                prefetch(u, ahead)
+                prefetch(delta, ahead)
+                prefetch(z, ahead)
+                prefetch(out, ahead)
                 rate, drive, y = dt * LOG2_E, dt * x, load(d, (channel,)) * x
                 for n in range(n_states):
                     h = exp2(rate * load(a, (tile, n, 0))) * load(state, (tile, n, 0)) + drive * b[row, t, n]
@@ -114,6 +120,14 @@ def _backward_row(inputs: Arrays, grads: Arrays, d_out: np.ndarray, saved: np.nd
                     load(work, (x_slot, step, 0)),
                     load(work, (d_y_slot, step, 0)),
                 )
+                ahead = (row, t, channel + WIDTH)
+                prefetch(u, ahead)
+                prefetch(delta, ahead)
+                prefetch(z, ahead)
+                prefetch(d_out, ahead)
+                prefetch(d_u, ahead)
+                prefetch(d_delta, ahead)
+                prefetch(d_z, ahead)
                 rate, drive, y = dt * LOG2_E, dt * x, skip * x
                 for n in range(n_states):
                     store(decays, (step, n, 0), exp2(rate * load(a, (tile, n, 0))))
