@@ -11,6 +11,8 @@ from rfibench.models.front_ends import Waveform
 from rfibench.models.layers import BatchNorm1d, Conv1d, MaxPool1d, MeanAndPeak
 from rfibench.suites.task import Task
 
+FILTER_BANK_GAIN = 3.0  # Batch norm undoes it, so it only slows the first layer's learning against the others'.
+
 
 class SelfOnn1d(Conv1d):
     """y = b + Σ_{q=1..Q} conv(w_q, x^q) for x in [-1, 1]: one convolution over the stacked powers."""
@@ -26,6 +28,18 @@ class SelfOnn1d(Conv1d):
         for _ in range(self.order - 1):
             powers.append(powers[-1] * powers[0])
         return super().forward(torch.cat(powers, dim=1).squeeze(2))
+
+
+def _start_as_filter_bank(layer: SelfOnn1d) -> None:
+    """Give the linear taps on I and Q a tapered tone each, evenly spread over the band.
+
+    From a random start, the first layer spends the ten epochs memorising noise.
+    """
+    channels, _, taps = layer.weight.shape
+    turns = ((torch.arange(channels) + 0.5) / channels - 0.5)[:, None] * torch.arange(taps)
+    tones = torch.stack([torch.cos(2 * torch.pi * turns), torch.sin(2 * torch.pi * turns)], dim=1)
+    with torch.no_grad():
+        layer.weight[:, :2] = FILTER_BANK_GAIN * tones * torch.hamming_window(taps, periodic=False)
 
 
 class SelfOnnSettings(Frozen):
@@ -59,6 +73,7 @@ class SelfOnnEncoder(nn.Module):
                 [layer, MaxPool1d(pool) if pool > 1 else nn.Identity(), BatchNorm1d(channels), nn.Tanh()]
             )
             width = channels
+        _start_as_filter_bank(next(each for each in self.layers if isinstance(each, SelfOnn1d)))
         self.layers.append(MeanAndPeak())
         self.features = 2 * width
 
