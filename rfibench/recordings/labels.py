@@ -1,6 +1,7 @@
 """Labelled stretches of recordings, from a CSV file or from SigMF annotations."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from rfibench.files import MAX_DOCUMENT_BYTES
 from rfibench.recordings.recording import Recording
 from rfibench.tables import read_lines
 
+TIME_COLUMNS = ("start_s", "end_s")
 LONGEST_LABEL = 64
 END_SLACK_S = 5e-4  # An end rounded to the millisecond may pass the file's by this much.
 
@@ -40,8 +42,14 @@ def read_label_rows(path: Path) -> list[LabelRow]:
     for name in header:
         if name and header.count(name) > 1:
             raise RfibenchError(f"{path} has two columns named {name}; keep one.")
-        if name.startswith(("start", "end", "stop", "begin", "duration")) and name not in ("start_s", "end_s"):
+        if name.startswith(("start", "end", "stop", "begin", "duration")) and name not in TIME_COLUMNS:
             raise RfibenchError(f"{path} has a column {name!r}; give times in seconds, as start_s and end_s.")
+    times = [cell for line in lines[1:] for name, cell in zip(header, line.cells, strict=False) if name in TIME_COLUMNS]
+    commas = [text for text in times if "," in text]
+    if commas and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) for text in commas):
+        raise RfibenchError(
+            f"{path}: the comma in {commas[0]!r} may mark decimals or thousands; write times with a point."
+        )
     for number, cells in lines[1:]:
         where, named = f"{path}, line {number}", dict(zip(header, cells, strict=False))
         if any(cells[len(header) :]):
@@ -50,7 +58,7 @@ def read_label_rows(path: Path) -> list[LabelRow]:
             )
         if not (named.get("file") and named.get("label")):
             raise RfibenchError(f"{where}: both a file and a label are needed.")
-        start_s, end_s = (_seconds(named.get(name, ""), where) for name in ("start_s", "end_s"))
+        start_s, end_s = (_seconds(named.get(name, ""), where) for name in TIME_COLUMNS)
         rows.append(LabelRow(Path(PureWindowsPath(named["file"]).as_posix()), named["label"], start_s, end_s, where))
     return rows
 

@@ -97,6 +97,7 @@ def test_labels_as_a_spreadsheet_saves_them(cli, pair):
         ("a.bin,clean,0,2", "line 2: 0 to 2 s is not a stretch within a.bin"),
         ("a.bin,clean,,\nc.bin,cw,,", "line 3: c.bin is not among the recordings"),
         ("a.bin,clean,soon,", "line 2: 'soon' is not a time"),
+        ('a.bin,clean,0,"1,200"', "may mark decimals or thousands"),
         ("a.bin,,,", "line 2: both a file and a label"),
         ("a.bin,clean,,\nb.bin,cw,,", "use --test-only"),
     ],
