@@ -52,12 +52,8 @@ def classify(
             "leave out --model, or add --assume-interference if all of the recording is jammed."
         )
     require_rate(source.name, source.complex_rate_hz, info)
-    frequencies_hz, overview = bin_frequencies_hz(source, BINS), Overview(BINS)
-    finder, events, end_s = (
-        EventFinder(task.classes, frequencies_hz, task.record_length / source.complex_rate_hz),
-        [],
-        0.0,
-    )
+    axes = bin_frequencies_hz(source, BINS), task.record_length / source.complex_rate_hz
+    finder, overview, events, end_s = EventFinder(task.classes, *axes), Overview(*axes), [], 0.0
 
     def report(ended: Iterator[Event]) -> None:
         for event in ended:
@@ -94,7 +90,7 @@ def classify(
             events=tuple(events),
         )
         if out:
-            _save(Path(out), source, found, overview.columns(), frequencies_hz)
+            _save(Path(out), source, found, overview)
     return found
 
 
@@ -143,9 +139,7 @@ def _judge(source: Recording, model: nn.Module, task: Task, cuts: Cuts) -> list[
     )
 
 
-def _save(
-    folder: Path, source: Recording, found: Classification, columns: np.ndarray, frequencies_hz: np.ndarray
-) -> None:
+def _save(folder: Path, source: Recording, found: Classification, overview: Overview) -> None:
     from rfibench.report.canvas import to_png
     from rfibench.report.recording import recording_overview
 
@@ -154,4 +148,4 @@ def _save(
     write_json(folder / CLASSIFICATION, found)
     write_text(folder / "events.csv", events_csv(found.events))
     write_text(folder / "events.sigmf-meta", sigmf_annotations(source, found.events))
-    write_bytes(folder / "spectrogram.png", to_png(recording_overview(found, columns, frequencies_hz)))
+    write_bytes(folder / "spectrogram.png", to_png(recording_overview(found, overview)))

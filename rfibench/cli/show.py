@@ -26,5 +26,7 @@ def command(data: str, out: Path | None, as_json: bool) -> None:
         click.echo(f"Rows     {', '.join(f'{rows:,} {split}' for split, rows in summary['rows'].items())}")
         click.echo(f"Records  {dataset.task.record_length:,} complex samples each, {size(summary['bytes'])} in all")
         if levels := summary["snr_db"]:
-            click.echo(f"SNR      {len(levels)} levels from {levels[0]:g} to {levels[-1]:g} dB")
+            click.echo(
+                f"SNR      {levels[0]:g}" + f" to {levels[-1]:g}" * (len(levels) > 1) + f" dB, levels: {len(levels)}"
+            )
     say(f"Drew each class in {out}." if out else "Add --out FILE.png to draw each class.")

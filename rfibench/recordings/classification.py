@@ -26,7 +26,8 @@ class Classification(Document):
 class Overview:
     """A spectrogram of any length in fixed memory: when its columns run out, each pair becomes their mean."""
 
-    def __init__(self, bins: int) -> None:
+    def __init__(self, frequencies_hz: np.ndarray, window_s: float) -> None:
+        self.frequencies_hz, self._window_s, bins = frequencies_hz, window_s, len(frequencies_hz)
         self._sums, self._counts = np.zeros((OVERVIEW_COLUMNS, bins)), np.zeros(OVERVIEW_COLUMNS)
         self._windows, self._per_column = 0, 1
 
@@ -40,7 +41,12 @@ class Overview:
         self._counts[self._windows // self._per_column] += 1
         self._windows += 1
 
+    @property
+    def column_s(self) -> float:
+        return self._per_column * self._window_s
+
     def columns(self) -> np.ndarray:
+        """A power spectrum for each stretch of time."""
         used = self._counts > 0
         return self._sums[used] / self._counts[used, None]
 

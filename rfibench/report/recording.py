@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from rfibench.recordings.classification import Classification
+from rfibench.recordings.classification import Classification, Overview
 from rfibench.report.canvas import colour, new_figure, styled
 
 
 @styled()
-def recording_overview(found: Classification, columns: np.ndarray, frequencies_hz: np.ndarray) -> Figure:
-    """`columns` holds a power spectrum for each stretch of time, with bins at `frequencies_hz`."""
+def recording_overview(found: Classification, overview: Overview) -> Figure:
+    columns, frequencies_hz = overview.columns(), overview.frequencies_hz
     figure = new_figure(11, 4.8)
     strip, axes = figure.subplots(2, sharex=True, height_ratios=(1, 14))
     unit, scale = ("s", 1) if found.duration_s >= 2 else ("ms", 1e3)
@@ -21,7 +21,7 @@ def recording_overview(found: Classification, columns: np.ndarray, frequencies_h
         levels,
         origin="lower",
         aspect="auto",
-        extent=(0, found.duration_s * scale, low_mhz, high_mhz),
+        extent=(0, len(columns) * overview.column_s * scale, low_mhz, high_mhz),
         cmap="gray",
         vmin=darkest,
     )
@@ -40,7 +40,9 @@ def recording_overview(found: Classification, columns: np.ndarray, frequencies_h
                 )
             )
     strip.set(yticks=[], title=found.recording + ("" if found.events else ": no events"))
-    axes.set(xlabel=f"Time, {unit}", ylabel="MHz from the centre")
+    axes.set(
+        xlabel=f"Time, {unit}", ylabel="MHz from the centre", xlim=(0, found.duration_s * scale), facecolor="black"
+    )
     for each in (strip, axes):
         each.grid(False)
     if colours:
