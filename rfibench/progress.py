@@ -33,14 +33,16 @@ def progress(label: str, total: int, unit: str = "records", done: int = 0) -> It
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     bar = Progress(*columns, TextColumn("{task.fields[pace]}"), console=Console(stderr=True), transient=True)
     task = bar.add_task(label, total=total, completed=done, pace="")
-    started, first, mutex = time.monotonic(), done, threading.Lock()
-    next_log = started + LOG_EVERY_S / 3
+    started, first, next_log, mutex = None, done, 0.0, threading.Lock()
 
     def advance(count: int) -> None:
-        nonlocal done, next_log
+        nonlocal started, first, done, next_log
         with mutex:
             done += count
             now = time.monotonic()
+            if started is None:  # The first piece includes loading and compiling, so it says nothing of the pace.
+                started, first, next_log = now, done, now + LOG_EVERY_S / 3
+                return
             rate = max(done - first, 1) / max(now - started, 1e-6)
             pace = f"{rate:,.1f} {unit}/s, {duration(max(total - done, 0) / rate)} left"
             bar.update(task, completed=done, pace=pace)
