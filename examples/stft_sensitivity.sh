@@ -1,15 +1,7 @@
 #!/bin/sh
-# Trains the compact Vision Mamba with one STFT setting changed at a time, and compares each with the default.
-# Arguments, such as --data DIR, go to every run.
+# Trains the compact Vision Mamba with one STFT setting changed at a time, and compares each with the board's entry.
 set -e
-run() {
-    name=$1 setting=$2
-    shift 2
-    rfibench run --model vision-mamba --set "model.spectrogram.$setting" --out "runs/stft/$name" "$@"
-}
-run default window=256 "$@"
-run window-64 window=64 "$@"
-run window-512 window=512 "$@"
-run overlap-0 overlap=0 "$@"
-run scale-db scale=db "$@"
-rfibench compare runs/stft/*
+for setting in window=64 window=512 overlap=0 scale=db; do
+    rfibench run --model vision-mamba --set "model.spectrogram.$setting" --out "runs/stft/$setting"
+done
+rfibench compare board:vision-mamba-compact runs/stft/*
