@@ -138,7 +138,7 @@ class _Convolution(torch.autograd.Function):
         return _convolve(images, _filters(weight, FILTER_TRANSFORM).mT)
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor]:
         (images, weight), d_out = ctx.saved_tensors, d_out.contiguous()
         d_images = _convolve(d_out, _filters(weight, FILTER_TRANSFORM.flip(1)))
         d_filters = weight.new_empty(36, *weight.shape[:2])

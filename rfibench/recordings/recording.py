@@ -24,11 +24,13 @@ class Hints:
     format: str | None = None
     sample_rate_hz: float | None = None
     if_frequency_hz: float | None = None
+    yielding: bool = False  # whether a file that states otherwise has its way, or is refused
 
     def rate_for(self, name: object, stated_hz: float | None) -> float:
-        if stated_hz and self.sample_rate_hz and not math.isclose(stated_hz, self.sample_rate_hz, rel_tol=1e-4):
+        insisted_hz = None if self.yielding else self.sample_rate_hz
+        if stated_hz and insisted_hz and not math.isclose(stated_hz, insisted_hz, rel_tol=1e-4):
             raise RfibenchError(
-                f"{name} states {stated_hz:g} samples a second, not {self.sample_rate_hz:g}; leave out --sample-rate."
+                f"{name} states {stated_hz:g} samples a second, not {insisted_hz:g}; leave out --sample-rate."
             )
         rate_hz = stated_hz or self.sample_rate_hz
         if rate_hz is None:

@@ -83,7 +83,7 @@ def open_archive(path: Path, hints: Hints) -> Recording:
 def _recording(name: str, path: Path, metadata: _Metadata, opener: Opener, n_bytes: int, hints: Hints) -> Recording:
     settings, captures = metadata.settings, metadata.captures or [_Capture.model_validate({})]
     sample_format = SampleFormat.parse(settings.datatype)
-    if hints.format and SampleFormat.parse(hints.format) != sample_format:
+    if hints.format and not hints.yielding and SampleFormat.parse(hints.format) != sample_format:
         raise RfibenchError(f"{name} states the format {settings.datatype}, not {hints.format}; leave out --format.")
     if settings.channels != 1 or any(capture.header_bytes for capture in captures[1:]):
         raise RfibenchError(

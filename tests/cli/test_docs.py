@@ -30,7 +30,7 @@ runpy.run_path(sys.argv[0])
 
 
 @pytest.fixture
-def follow(cli, repository, monkeypatch):
+def follow(cli, repository, tiny, monkeypatch):
     """Runs a page's blocks in order, and returns what each command printed. Long training is cut short."""
     shutil.copytree(repository / "examples", "examples")
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", Path("cache").absolute())
@@ -46,6 +46,7 @@ def follow(cli, repository, monkeypatch):
                 continue
             for program, *words in map(shlex.split, code.splitlines()):
                 if program == "rfibench":
+                    words += ["--data", tiny.folder] * any(word.startswith("timm:") for word in words)
                     printed.append(cli(*words, *(shorten if words[0] == "run" else ())).stdout)
                 else:
                     guard = ["-c", ONLY_NUMPY_AND_ONNXRUNTIME] if "onnx" in words[0] else []

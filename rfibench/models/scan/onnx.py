@@ -18,8 +18,9 @@ def _recurrence(
 ) -> FLOAT[...]:
     """Over sequences with time first: dt and u are (L, batch, D, 1), b is (L, batch, 1, N), c is (L, batch, N, 1)."""
 
+    # It has no return type, because onnxscript would take that for the outer function's.
     @onnxscript.graph()
-    def step(  # noqa: ANN202  (onnxscript would take its return type for the outer function's)
+    def step(  # type: ignore[no-untyped-def]  # noqa: ANN202
         before: FLOAT[...], dt_t: FLOAT[...], u_t: FLOAT[...], b_t: FLOAT[...], c_t: FLOAT[...]
     ):
         after = op.Exp(dt_t * a) * before + dt_t * u_t * b_t

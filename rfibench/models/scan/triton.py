@@ -22,6 +22,14 @@ def _compose(decay_1: tl.tensor, drive_1: tl.tensor, decay_2: tl.tensor, drive_2
 
 
 @triton.jit
+def _share(width: int, n_states: int, block: tl.constexpr, block_states: tl.constexpr) -> tuple:
+    """This program's record, channels and states, with their offsets and mask in a (width, n_states) tensor."""
+    channels, ns = tl.program_id(1) * block + tl.arange(0, block), tl.arange(0, block_states)
+    in_cell = (channels < width)[:, None] & (ns < n_states)[None, :]
+    return tl.program_id(0).to(tl.int64), channels, ns, channels[:, None] * n_states + ns[None, :], in_cell
+
+
+@triton.jit
 def _places(
     row: tl.tensor, steps: tl.tensor, length: int, columns: tl.tensor, width: int, reverse: tl.constexpr
 ) -> tuple:
@@ -64,17 +72,9 @@ def forward_kernel(
     bias: tl.tensor, out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int, reverse: tl.constexpr,
     save: tl.constexpr, chunk_steps: tl.constexpr, block: tl.constexpr, block_states: tl.constexpr,
 ) -> None:  # fmt: skip
-    row, channels, ns = (
-        tl.program_id(0).to(tl.int64),
-        tl.program_id(1) * block + tl.arange(0, block),
-        tl.arange(0, block_states),
-    )
-    cell, in_cell = channels[:, None] * n_states + ns[None, :], (channels < width)[:, None] & (ns < n_states)[None, :]
-    rates, skip, shift = (
-        _load(a, cell, in_cell),
-        _load(d, channels, channels < width),
-        _load(bias, channels, channels < width),
-    )
+    row, channels, ns, cell, in_cell = _share(width, n_states, block, block_states)
+    rates = _load(a, cell, in_cell)
+    skip, shift = _load(d, channels, channels < width), _load(bias, channels, channels < width)
     state, chunks = tl.zeros((block, block_states), tl.float32), tl.cdiv(length, chunk_steps)
     for chunk in range(chunks):
         if save:
@@ -100,17 +100,9 @@ def backward_kernel(
     d_z: tl.tensor, d_bias: tl.tensor, d_out: tl.tensor, saved: tl.tensor, length: int, width: int, n_states: int,
     reverse: tl.constexpr, chunk_steps: tl.constexpr, block: tl.constexpr, block_states: tl.constexpr,
 ) -> None:  # fmt: skip
-    row, channels, ns = (
-        tl.program_id(0).to(tl.int64),
-        tl.program_id(1) * block + tl.arange(0, block),
-        tl.arange(0, block_states),
-    )
-    cell, in_cell = channels[:, None] * n_states + ns[None, :], (channels < width)[:, None] & (ns < n_states)[None, :]
-    rates, skip, shift = (
-        _load(a, cell, in_cell),
-        _load(d, channels, channels < width),
-        _load(bias, channels, channels < width),
-    )
+    row, channels, ns, cell, in_cell = _share(width, n_states, block, block_states)
+    rates = _load(a, cell, in_cell)
+    skip, shift = _load(d, channels, channels < width), _load(bias, channels, channels < width)
     carry, rates_sum = tl.zeros((block, block_states), tl.float32), tl.zeros((block, block_states), tl.float32)
     skip_sum, shift_sum = tl.zeros((block,), tl.float32), tl.zeros((block,), tl.float32)
     chunks = tl.cdiv(length, chunk_steps)
