@@ -38,12 +38,12 @@ class Place:
         return {
             "Rank": (f"{self.rank}{' =' * self.tied_with_above}", self.rank),
             "Entry": (standing.name, standing.name),
-            "Status": (standing.status, standing.status),
             "Accuracy (95%)": (formats.with_interval(result.accuracy, result.accuracy_interval), result.accuracy),
             "Macro-F1": (formats.percent(result.macro_f1), result.macro_f1),
             "≥ 10 dB": (formats.percent(high.value if high else None), high and high.value),
             "97% from": (formats.decibels(result.snr_97_db), result.snr_97_db),
             **({"False alarms": (formats.percent(alarms.value), alarms.value)} if alarms else {}),
+            "Status": (standing.status, standing.status),
             "Seeds": (str(len(result.seeds)), len(result.seeds)),
             "Parameters": (
                 formats.count(result.parameters) + claimed * (result.parameters is not None),
@@ -100,7 +100,7 @@ def all_places(ranking: Ranking) -> list[Place]:
 
 def track_table(places: list[Place]) -> Table:
     cells = [place.cells() for place in places]
-    return Table(list(cells[0]), [[text for text, _ in row.values()] for row in cells], text_columns=3)
+    return Table(list(cells[0]), [[text for text, _ in row.values()] for row in cells], text_columns=2)
 
 
 def suite_shift_table(tracks: dict[str, list[Place]]) -> Table | None:
