@@ -1,5 +1,6 @@
 """Classifying real recordings."""
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +15,7 @@ from rfibench.errors import RfibenchError
 from rfibench.files import own_folder, read_json, require_same, write_bytes, write_json, write_text
 from rfibench.harness.device import keep_freed_memory, torch_threads
 from rfibench.harness.predict import NotFiniteError
-from rfibench.models.front_ends import as_complex, power
+from rfibench.models.front_ends import as_complex, power, tapered_by
 from rfibench.models.layers import fold_batch_norms
 from rfibench.parallel import parallel_map
 from rfibench.progress import progress
@@ -72,7 +73,7 @@ def classify(
                 report(finder.add(verdict))
                 end_s = verdict.end_s
                 if out:
-                    overview.add(verdict.spectrum)
+                    overview.add(verdict.spectrum())
         except KeyboardInterrupt:
             if source.path or not finder.counts:  # Ctrl-C is how a live stream ends.
                 raise
@@ -125,18 +126,27 @@ def _judge(source: Recording, model: nn.Module, task: Task, cuts: Cuts) -> list[
     iq = torch.from_numpy(windows.iq)
     with torch.inference_mode():
         probabilities = model(iq).softmax(dim=1).double().numpy()
-        taper = torch.hann_window(BINS) * (8 / 3) ** 0.5 / BINS
-        spectra = power(torch.fft.fft(as_complex(iq.unfold(2, BINS, BINS) * taper))).mean(dim=1).double().numpy()
     if not np.isfinite(probabilities[~(windows.silent | windows.not_finite)]).all():
         raise NotFiniteError(f"The model gives NaN on {source.name}; check --format, and the model's weights.")
     names = np.array([*task.classes, SILENT, NOT_FINITE])
     labels = np.select(
         [windows.silent, windows.not_finite], [len(names) - 2, len(names) - 1], probabilities.argmax(axis=1)
     )
+    spectra = functools.cache(lambda: _spectra(iq))
+    if (names[labels] != CLEAN).any():
+        spectra()  # An event will need them, and here they are made in parallel.
     times_s = (cuts.edges / source.sample_rate_hz).tolist()
+    spectrum_of = [functools.partial(lambda number: spectra()[number], number) for number in range(len(iq))]
     return list(
-        map(Verdict, times_s, times_s[1:], names[labels].tolist(), probabilities, windows.power.tolist(), spectra)
+        map(Verdict, times_s, times_s[1:], names[labels].tolist(), probabilities, windows.power.tolist(), spectrum_of)
     )
+
+
+@torch.inference_mode()
+def _spectra(iq: torch.Tensor) -> np.ndarray:
+    """Each window's power in each bin."""
+    frames = tapered_by(as_complex(iq).unfold(1, BINS, BINS), torch.hann_window(BINS) * (8 / 3) ** 0.5 / BINS)
+    return power(torch.fft.fft(frames)).mean(dim=1).double().numpy()
 
 
 def _save(folder: Path, source: Recording, found: Classification, overview: Overview) -> None:

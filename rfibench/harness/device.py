@@ -18,7 +18,7 @@ from rfibench.models.scan.backends import backend_for
 from rfibench.scoring.result import Environment
 
 PRECISION_VARIABLE = "RFIBENCH_PRECISION"
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -39,6 +39,7 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL("libc.so.6")
         libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_ARENA_MAX, 1)  # Other threads' arenas would give their memory back regardless.
         libc.mallopt(M_TRIM_THRESHOLD, -1)
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pad
 
+from rfibench.dsp.jit import kernel
 from rfibench.files import Frozen
 
 TINY = 1e-30
@@ -45,8 +47,23 @@ def as_complex(iq: Tensor) -> Tensor:
     return torch.complex(iq[:, 0], iq[:, 1])
 
 
+def tapered_by(x: Tensor, taper: Tensor) -> Tensor:
+    """A complex tensor times a real window. Torch multiplies two complex tensors faster than one of each."""
+    return x * torch.complex(taper, torch.zeros_like(taper))
+
+
+@kernel
+def _power(pairs: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(out)):
+        out[n] = pairs[2 * n] * pairs[2 * n] + pairs[2 * n + 1] * pairs[2 * n + 1]
+
+
 def power(x: Tensor) -> Tensor:
-    """|x|² of a complex tensor, several times faster than through `abs`."""
+    """|x|² of a complex tensor. CPU inference uses a kernel, since torch is slow on interleaved parts."""
+    if torch.is_inference_mode_enabled() and x.is_cpu and x.dtype == torch.complex64 and type(x) is Tensor:
+        out = torch.empty(x.shape, dtype=torch.float32)
+        _power(x.numpy().ravel().view(np.float32), out.numpy().ravel())
+        return out
     real, imaginary = torch.view_as_real(x).unbind(-1)
     return (real * real).addcmul_(imaginary, imaginary)
 

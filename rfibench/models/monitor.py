@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import max_pool1d, pad
 
-from rfibench.models.front_ends import FrontEnd, as_complex, power, unit_power
+from rfibench.models.front_ends import FrontEnd, as_complex, power, tapered_by, unit_power
 from rfibench.models.layers import MeanAndPeak, conv_stack
 from rfibench.suites.task import CLEAN, Task
 
@@ -52,7 +52,10 @@ class Views(FrontEnd):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("frame_taper", torch.hamming_window(FRAME) * math.sqrt(2.5 / FRAME), persistent=False)
+        centring = (-1) ** torch.arange(FRAME)  # moves zero frequency to the middle of a frame's spectrum
+        self.register_buffer(
+            "frame_taper", torch.hamming_window(FRAME) * math.sqrt(2.5 / FRAME) * centring, persistent=False
+        )
         self.register_buffer("taper", _taper(POINTS), persistent=False)
         self.register_buffer("ramp", torch.arange(1.0, AXIS + 1)[:, None].log() / 3 - 1, persistent=False)
 
@@ -66,7 +69,7 @@ class Views(FrontEnd):
         def padded(signal: Tensor) -> Tensor:
             return signal if length == POINTS else pad(signal, (0, POINTS - length))
 
-        tapered = as_complex(iq * taper)
+        tapered = tapered_by(x, taper)
         bins, squared = (power(torch.fft.fft(padded(signal))) for signal in (tapered, tapered * x))
         frequency = torch.stack([_means(bins), _peaks(bins, 8), _means(squared), _peaks(squared, 8)], dim=2).roll(
             AXIS // 2, dims=1
@@ -85,8 +88,8 @@ class Views(FrontEnd):
         weight = 2 / (level + 0.25)
         time = torch.stack([(level + 1e-3).log_().div_(2), along * weight, across * weight], dim=2)
 
-        frames = as_complex(iq.unflatten(2, (-1, FRAME)) * self.frame_taper)
-        image = power(torch.fft.fft(frames)).add_(0.03).log_().roll(FRAME // 2, dims=2)
+        frames = tapered_by(x.unflatten(1, (-1, FRAME)), self.frame_taper)
+        image = power(torch.fft.fft(frames)).add_(0.03).log_()
         if length < POINTS:
             copies = POINTS // length + 2
             time, image = time.repeat(1, copies, 1)[:, : AXIS - 1], image.repeat(1, copies, 1)[:, : POINTS // FRAME]

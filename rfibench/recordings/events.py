@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
     label: str
     probabilities: np.ndarray
     power: float
-    spectrum: np.ndarray
+    spectrum: Callable[[], np.ndarray]  # made on demand, since few clean windows need theirs
 
 
 @dataclass
@@ -65,7 +65,7 @@ class _Stretch:
         self.votes[verdict.label] += 1
         self.probabilities = self.probabilities + verdict.probabilities
         self.power += verdict.power
-        self.spectrum = self.spectrum + verdict.spectrum
+        self.spectrum = self.spectrum + verdict.spectrum()
 
 
 class EventFinder:
@@ -159,7 +159,9 @@ class EventFinder:
         The noise has the floor's shape, at the level of the quietest bins, since automatic gain moves it.
         """
         shape = (
-            sum((each.spectrum for each in self._floor), np.float64(1e-300)) if self._floor else np.ones(len(spectrum))
+            sum((each.spectrum() for each in self._floor), np.float64(1e-300))
+            if self._floor
+            else np.ones(len(spectrum))
         )
         excess = spectrum - 1.25 * np.quantile(spectrum / shape, 0.1) * shape
         occupied = (

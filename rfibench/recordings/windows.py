@@ -10,7 +10,7 @@ from rfibench.dsp.jit import kernel
 from rfibench.dsp.real_if import from_real
 from rfibench.recordings.recording import Recording
 
-BATCH_WINDOWS = 64
+BATCH_WINDOWS = 96
 # Noise never holds one value this long, so such a run is a dropout, which would otherwise look like a pulse's edge.
 SILENT_RUN = 128
 QUIETEST_POWER, LOUDEST_POWER = 1e-30, 1e30  # what float32 arithmetic on the samples can hold

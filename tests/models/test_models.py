@@ -62,6 +62,7 @@ def test_a_record_is_judged_alone_and_whatever_its_scale(name):
         logits = model(iq)
         assert model(torch.zeros(1, 2, 4096)).isfinite().all()
         torch.testing.assert_close(model(1000 * iq[2:3]), logits[2:3], atol=1e-4, rtol=1e-3)
+    with torch.inference_mode():
         torch.testing.assert_close(fold_batch_norms(model)(iq), logits, atol=1e-4, rtol=1e-3)
 
 
