@@ -36,6 +36,7 @@ def timed(benchmark):
     """The median seconds of some work, after a warm-up."""
 
     def seconds(work, rounds, **options):
+        os.sync()  # Writing back an earlier benchmark's files would take a core.
         benchmark.pedantic(work, rounds=rounds, warmup_rounds=1, **options)
         return benchmark.stats.stats.median
 

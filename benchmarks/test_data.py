@@ -1,3 +1,4 @@
+import os
 import shutil
 import statistics
 import subprocess
@@ -34,6 +35,7 @@ def test_build(timed, report, tmp_path):
 
     def clear():
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        os.sync()
 
     ours_s = timed(python("-m", "rfibench", "build-dataset", "--out"), 3, setup=clear)
     report(

@@ -43,7 +43,7 @@ def test_vision_mamba_training(timed, peer, report):
 
 def test_vision_mamba_forward(timed, peer, report):
     model, iq = rfibench.create_model("vision-mamba", "paper").eval(), torch.randn(1, 2, 4096)
-    with torch.no_grad(), autocast(CPU):
+    with torch.inference_mode(), autocast(CPU):
         ours_s = timed(lambda: model(iq), 30)
     report("Vision Mamba, one forward pass", ours_s, "mambapy", peer("vim_forward"), 6)
 
