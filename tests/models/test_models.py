@@ -92,8 +92,9 @@ def test_onnx_gives_torchs_class_on_200_test_rows(name):
 
 
 @pytest.mark.parametrize("name", ["hybrid", "vision-mamba", "resnet18", "vgg16", "vit"])
-def test_every_frame_reaches_the_logits(name):
-    model, images = create(name).eval(), []
+def test_every_frame_reaches_the_logits(name, repository):
+    """With trained weights, since a fresh ResNet starts with its residual branches switched off."""
+    model, images = rfibench.load_model(repository / f"leaderboard/weights/lfm-v1/{name}-compact.safetensors"), []
     front_end = next(module for module in model.modules() if isinstance(module, Spectrogram))
     front_end.register_forward_hook(lambda _, __, image: images.append(image.requires_grad_()))
     model(records(name, 4)[0]).square().sum().backward()
