@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 LOG_EVERY_S = 15.0
 
@@ -25,14 +25,19 @@ def size(n_bytes: float) -> str:
 
 
 @contextmanager
-def progress(label: str, total: int, unit: str = "records", done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yield a thread-safe `advance(count)`. A terminal gets a bar; a log gets a line now and then."""
+def _terminal_bar(label: str, total: int, done: int) -> Iterator[Callable[[int, str], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    bar = Progress(*columns, TextColumn("{task.fields[pace]}"), console=Console(stderr=True), transient=True)
-    task = bar.add_task(label, total=total, completed=done, pace="")
+    with Progress(*columns, TextColumn("{task.fields[pace]}"), console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=total, completed=done, pace="")
+        yield lambda done, pace: bar.update(task, completed=done, pace=pace)
+
+
+@contextmanager
+def progress(label: str, total: int, unit: str = "records", done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yield a thread-safe `advance(count)`. A terminal gets a bar; a log gets a line now and then."""
     started, first, next_log, mutex = None, done, 0.0, threading.Lock()
 
     def advance(count: int) -> None:
@@ -45,13 +50,11 @@ def progress(label: str, total: int, unit: str = "records", done: int = 0) -> It
                 return
             rate = max(done - first, 1) / max(now - started, 1e-6)
             pace = f"{rate:,.1f} {unit}/s, {duration(max(total - done, 0) / rate)} left"
-            bar.update(task, completed=done, pace=pace)
-            if now >= next_log and not bar.live.is_started:
+            if show:
+                show(done, pace)
+            elif now >= next_log:
                 say(f"{label}: {done / total:.0%}, {pace}")
                 next_log = now + LOG_EVERY_S
 
-    if sys.stderr.isatty():
-        with bar:
-            yield advance
-    else:
+    with _terminal_bar(label, total, done) if sys.stderr.isatty() else nullcontext() as show:
         yield advance

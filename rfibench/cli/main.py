@@ -1,5 +1,6 @@
 """The `rfibench` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
 import gc
 from importlib import import_module
 from typing import Any
@@ -44,8 +45,10 @@ class _Commands(click.Group):
 @click.version_option(rfibench.__version__, prog_name="rfibench")
 def main() -> None:
     """The benchmark for radio-interference recognition in GNSS."""
-    # Importing torch and Numba makes a million objects that live to the end. Collecting less often saves seconds.
+    # Importing torch and Numba makes a million objects that live to the end. Collecting less often, and not at
+    # exit, saves seconds.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for _name in COMMANDS:

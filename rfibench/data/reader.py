@@ -9,7 +9,7 @@ import numpy as np
 
 from rfibench.data.digest import BLOCK_ROWS
 from rfibench.data.manifest import Shard, read_manifest
-from rfibench.data.shards import read_blocks
+from rfibench.data.shards import read_blocks, read_waveforms
 from rfibench.errors import RfibenchError, suggest
 from rfibench.files import sha256
 from rfibench.parallel import parallel_map
@@ -94,9 +94,8 @@ class Dataset:
 
         def fill(number: int) -> None:
             shard, group = blocks[number]
-            (rows,) = read_blocks(self.folder / shard.path, [group], ["i", "q", *scalars])
             part = slice(starts[number], starts[number + 1])
-            iq[part, 0], iq[part, 1] = rows["i"], rows["q"]
+            rows = read_waveforms(self.folder / shard.path, group, iq[part], list(scalars))
             for name, column in scalars.items():
                 column[part] = rows[name]
 

@@ -11,11 +11,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rfibench.data.digest import block_hash
+from rfibench.data.pages import plain_samples
 from rfibench.files import atomic
 from rfibench.generators.rows import Ragged, Rows
 
 CONTENT_KEY = b"rfibench.content"
 WAVEFORM_COLUMNS = ("i", "q")
+# Noise does not compress, and statistics of samples help no query. A page of this size is encoded within the cache.
+WRITER_OPTIONS = {
+    "compression": "none",
+    "use_dictionary": False,
+    "write_statistics": False,
+    "data_page_version": "2.0",
+    "data_page_size": 2**18,
+    "write_batch_size": 2**14,
+}
 
 
 def _flat(values: np.ndarray) -> pa.Array:
@@ -60,9 +70,7 @@ def write_shard(path: Path, blocks: Iterable[Rows], classes: tuple[str, ...]) ->
     encoded = ((block_hash(rows), {name: _to_arrow(column) for name, column in rows.items()}) for rows in blocks)
     first = next(encoded)
     schema, hashes = _schema(first[1], classes), b""
-    # Noise does not compress, and statistics of samples help no query.
-    options = {"compression": "none", "use_dictionary": False, "write_statistics": False, "write_batch_size": 16384}
-    with atomic(path) as partial, pq.ParquetWriter(partial, schema, **options) as writer:
+    with atomic(path) as partial, pq.ParquetWriter(partial, schema, **WRITER_OPTIONS) as writer:
         for digest, arrays in chain([first], encoded):
             writer.write_batch(pa.RecordBatch.from_arrays(list(arrays.values()), schema=schema))
             hashes += digest
@@ -70,11 +78,24 @@ def write_shard(path: Path, blocks: Iterable[Rows], classes: tuple[str, ...]) ->
     return hashes
 
 
+def _read_block(file: pq.ParquetFile, group: int, columns: list[str] | None) -> Rows:
+    table = file.read_row_group(group, columns, use_threads=False)
+    return {name: _from_arrow(table[name].chunk(0)) for name in table.column_names}
+
+
 def read_blocks(path: Path, groups: Iterable[int] | None = None, columns: list[str] | None = None) -> Iterator[Rows]:
     with pq.ParquetFile(path, pre_buffer=False) as file:
         for group in range(file.num_row_groups) if groups is None else groups:
-            table = file.read_row_group(group, columns, use_threads=False)
-            yield {name: _from_arrow(table[name].chunk(0)) for name in table.column_names}
+            yield _read_block(file, group, columns)
+
+
+def read_waveforms(path: Path, group: int, iq: np.ndarray, columns: list[str]) -> Rows:
+    """Fill `iq`, of shape (rows, 2, samples), from one block, and return its other named columns."""
+    with path.open("rb", buffering=0) as raw, pq.ParquetFile(path, pre_buffer=False) as file:
+        for part, name in enumerate(WAVEFORM_COLUMNS):
+            samples = plain_samples(raw, file.metadata.row_group(group).column(file.schema_arrow.names.index(name)))
+            iq[:, part] = _read_block(file, group, [name])[name] if samples is None else samples.reshape(len(iq), -1)
+        return _read_block(file, group, columns)
 
 
 def intact_hashes(path: Path) -> bytes | None:

@@ -5,11 +5,25 @@ import hashlib
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
+
+
+class _Cache(FunctionCache):
+    """Loads machine code with Numba's runtime alone. Numba would first import its whole compiler, and SciPy's BLAS."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh = lambda: rtsys.initialize(context)  # Numba holds its compiler lock throughout.
+        try:
+            return super().load_overload(signature, context)
+        finally:
+            del context.refresh
 
 
 @functools.cache
@@ -29,12 +43,13 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return functools.partial(kernel, **options)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     default = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
-    try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
-    finally:
-        numba.config.CACHE_DIR = default
+    with suppress(RuntimeError):  # Where no folder can be written, each process compiles for itself.
+        compiled._cache = _Cache(function)
+    numba.config.CACHE_DIR = default
+    return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:

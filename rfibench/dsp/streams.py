@@ -29,30 +29,39 @@ class Purpose(IntEnum):
 
 
 @intrinsic
-def _high_product(_: Any, a: Any, b: Any) -> Any:
+def _product(_: Any, a: Any, b: Any) -> Any:
+    """The high and the low word, from one multiplication."""
+    pair = types.UniTuple(types.uint64, 2)
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         wide = ir.IntType(128)
         product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
+        halves = builder.lshr(product, wide(64)), product
+        return context.make_tuple(builder, pair, [builder.trunc(half, ir.IntType(64)) for half in halves])
 
-    return types.uint64(types.uint64, types.uint64), emit
+    return pair(types.uint64, types.uint64), emit
+
+
+@inline
+def _round(counter: tuple[np.uint64, ...], k0: np.uint64, k1: np.uint64) -> tuple[np.uint64, ...]:
+    high0, low0 = _product(np.uint64(0xD2E7470EE14C6C93), counter[0])
+    high1, low1 = _product(np.uint64(0xCA5A826395121157), counter[2])
+    return high1 ^ counter[1] ^ k0, low1, high0 ^ counter[3] ^ k1, low0
 
 
 @kernel
 def words(key: np.ndarray, index: int, purpose: int, count: int) -> np.ndarray:
-    """The first `count` 64-bit words of a stream."""
-    m0, m1 = np.uint64(0xD2E7470EE14C6C93), np.uint64(0xCA5A826395121157)
-    key0, key1 = key[0], key[1]
-    blocks = (count + 3) // 4
-    out = np.empty(4 * blocks, np.uint64)
-    for block in range(blocks):
-        c0, c1, c2, c3 = np.uint64(block + 1), np.uint64(index), np.uint64(purpose), np.uint64(0)
-        k0, k1 = key0, key1
+    """The first `count` 64-bit words of a stream. Two counters run side by side, since each round waits on the last."""
+    key0, key1, rest = key[0], key[1], (np.uint64(index), np.uint64(purpose), np.uint64(0))
+    out = np.empty(((count + 7) // 8, 8), np.uint64)
+    for pair in range(len(out)):
+        first, second, k0, k1 = (np.uint64(2 * pair + 1), *rest), (np.uint64(2 * pair + 2), *rest), key0, key1
         for _ in range(10):
-            c0, c1, c2, c3 = _high_product(m1, c2) ^ c1 ^ k0, m1 * c2, _high_product(m0, c0) ^ c3 ^ k1, m0 * c0
+            first, second = _round(first, k0, k1), _round(second, k0, k1)
             k0, k1 = k0 + np.uint64(0x9E3779B97F4A7C15), k1 + np.uint64(0xBB67AE8584CAA73B)
-        out[4 * block], out[4 * block + 1], out[4 * block + 2], out[4 * block + 3] = c0, c1, c2, c3
-    return out[:count]
+        for place in range(4):
+            out[pair, place], out[pair, 4 + place] = first[place], second[place]
+    return out.reshape(-1)[:count]
 
 
 @inline
