@@ -26,6 +26,7 @@ _HOMES = {
     "register_model": "models.registry",
     "run": "api.runs",
     "score": "api.scores",
+    "stream": "api.streaming",
 }
 __all__ = list(_HOMES)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -90,15 +91,18 @@ def parse_json(model: type[Model], text: str, source: object) -> Model:
     return validate(model, content, source)
 
 
-def read_json(model: type[Model], path: Path) -> Model:
-    return parse_json(model, read_text(path), path)
+def read_json(model: type[Model], path: Path, limit_bytes: int = MAX_DOCUMENT_BYTES) -> Model:
+    return parse_json(model, read_text(path, limit_bytes), path)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write, which becomes `path` only once the block has succeeded."""
+    """Yield a hidden path to write, which becomes `path` only once the block has succeeded.
+
+    The name is unique, since a cluster's node that was given up for dead may still be writing the same file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}{PARTIAL}")
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
     try:
         yield partial
         partial.replace(path)
@@ -185,6 +189,16 @@ def own_folder(folder: Path, *markers: str) -> Iterator[None]:
     except Timeout:
         raise RfibenchError(f"Another command is writing to {folder}; wait for it, or choose another --out.") from None
     try:
+        _remove_partial_files(folder)
         yield
     finally:
         lock.release()
+
+
+def _remove_partial_files(folder: Path) -> None:
+    """Those that a killed command left. A subfolder with a lock of its own is another command's."""
+    for path in folder.iterdir():
+        if path.match(f".*{PARTIAL}"):
+            path.unlink(missing_ok=True)
+        elif path.is_dir() and not (path.is_symlink() or path.name.startswith(".") or (path / LOCK).exists()):
+            _remove_partial_files(path)

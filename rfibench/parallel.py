@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ def cores() -> int:
 
 def parallel_map(
     function: Callable[[Item], Outcome], items: Iterable[Item], workers: int | None = None
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Map in order with a bounded backlog. Threads suffice: kernels, hashing and Parquet all release the GIL."""
     workers = workers or cores()
     pool = ThreadPoolExecutor(workers)

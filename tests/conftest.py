@@ -1,9 +1,11 @@
 """Fixtures that many tests share. Nothing here reaches beyond this machine."""
 
+import ctypes
 import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +33,20 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+DROPOUT_MODEL = """
+from torch import nn
+def build(task, width=8):
+    layers = nn.Conv1d(2, width, 64, 64), nn.BatchNorm1d(width), nn.Dropout()
+    return nn.Sequential(*layers, nn.Flatten(), nn.LazyLinear(len(task.classes)))
+"""
+
+
+def obey_permissions():
+    """For `preexec_fn`: root gives up CAP_DAC_OVERRIDE, by which it writes anywhere."""
+    if os.geteuid() == 0:
+        drop_capability, dac_override = 24, 1
+        ctypes.CDLL(None).prctl(drop_capability, dac_override, 0, 0, 0)
 
 
 @dataclass
@@ -78,6 +94,27 @@ def cli():
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parent.parent
+
+
+@pytest.fixture
+def mine():
+    Path("mine.py").write_text(DROPOUT_MODEL)
+    return "mine.py:build"
+
+
+@pytest.fixture(scope="session")
+def wait_for():
+    """The first file to match a pattern, which a running command is about to write."""
+
+    def wait(process, pattern):
+        while True:
+            ended = process.poll() is not None
+            if found := next(Path().glob(pattern), None):
+                return found
+            assert not ended, process.communicate()[1]
+            time.sleep(0.002)
+
+    return wait
 
 
 @pytest.fixture(autouse=True)

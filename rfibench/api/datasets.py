@@ -29,11 +29,12 @@ def build_dataset(
     seed: int = 0,
     shifts: bool = False,
     workers: int | None = None,
+    ray: str | None = None,
     out: Place | None = None,
 ) -> Dataset:
     """Write a dataset, by default the suite's official one under `./data/`. A finished one is only checked."""
-    plan = make_plan(suite, None if snr is None else str(snr), size, seed, shifts)
-    dataset = build(plan, Path(out) if out else default_folder(plan), workers)
+    plan = make_plan(suite, snr, size, seed, shifts)
+    dataset = build(plan, Path(out) if out else default_folder(plan), workers, ray)
     if plan.is_default and not dataset.manifest.official:
         raise RfibenchError(
             f"This machine built {plan.name} with digest {dataset.manifest.digest}, which is not the official one; "

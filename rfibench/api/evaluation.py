@@ -34,19 +34,18 @@ def evaluate(
     `model` names code outside rfibench.
     """
     trained = find_trained(run)
-    module, info = trained.load(model)
+    info = trained.info
     dataset = _dataset_for(info, data)
-    truth, manifest = replace(truth_of(dataset), classes=_all_classes(info, dataset)), dataset.manifest
+    truth = replace(truth_of(dataset), classes=_all_classes(info, dataset))
     predictions = _predict(trained, dataset, truth.splits, model, device)
     if trained.run:
         known = dict(trained.run.result)
     else:
-        costs = measure_costs(module, info.task.record_length, choose_device(device), latency=False)
+        costs = measure_costs(trained.load(model)[0], info.task.record_length, choose_device(device), latency=False)
         known = {"model": info.model, "seeds": (info.seed,), "trained_on": info.trained_on, **dict(costs)}
-    where = {"suite": manifest.suite, "data_digest": manifest.digest, "official": manifest.official}
     unknown = tuple(name for name in dataset.task.classes if name not in info.task.classes)
     result = Result.model_validate(
-        known | where | dict(metrics.score(truth, predictions)) | {"unknown_classes": unknown}
+        known | dataset.manifest.result_keys | dict(metrics.score(truth, predictions)) | {"unknown_classes": unknown}
     )
     if out:
         save_scored(Path(out), result, truth, predictions, trained.weights)
@@ -58,7 +57,7 @@ def evaluate_shifts(
 ) -> ShiftScores:
     """Score each seed of a run under every shift, and keep that in the run's folder, from where `submit` takes it."""
     trained = find_trained(run)
-    dataset = _dataset_for(trained.load(model)[1], data, shifts=True)
+    dataset = _dataset_for(trained.info, data, shifts=True)
     plan, digest = dataset.manifest.plan, dataset.manifest.digest
     if plan is None or plan.shifts is None:
         raise RfibenchError(

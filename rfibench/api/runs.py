@@ -1,21 +1,50 @@
 """Training and scoring models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rfibench.api.datasets import Place, open_dataset
 from rfibench.api.scores import truth_of
+from rfibench.cluster import connect
+from rfibench.data.manifest import MANIFEST
 from rfibench.data.reader import Dataset
 from rfibench.errors import RfibenchError
 from rfibench.files import own_folder, sha256
 from rfibench.harness import run_folder
-from rfibench.harness.recipe import DEFAULT_RECIPE, Recipe, load_recipe
+from rfibench.harness.recipe import DEFAULT_RECIPE, load_recipe
 from rfibench.harness.run_folder import RunSettings
 from rfibench.models.registry import ModelSpec, find_model, registered
 from rfibench.progress import say
 from rfibench.scoring.stored import Run, save_run
 from rfibench.suites.catalog import DEFAULT_SUITE
 from rfibench.suites.plan import check_seed
+
+MOST_REPEATS = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `run` is told, but for the model."""
+
+    data: Place | None
+    recipe: str
+    seed: int
+    repeats: int
+    overrides: tuple[str, ...]
+    tune: bool
+    init: Place | None
+    device: str
+    ray: str | None
+    out: Place | None
+
+
+class _Job(NamedTuple):
+    spec: ModelSpec
+    settings: RunSettings
+    folder: Path
 
 
 def run(
@@ -29,82 +58,47 @@ def run(
     tune: bool = False,
     init: Place | None = None,
     device: str = "auto",
+    ray: str | None = None,
     out: Place | None = None,
 ) -> Run:
     """Train a model, score it, and write its run. An interrupted run resumes, and a finished one is returned."""
-    return run_grid(
-        [model],
-        data,
-        recipe=recipe,
-        seed=seed,
-        repeats=repeats,
-        overrides=overrides,
-        tune=tune,
-        init=init,
-        device=device,
-        out=out,
-    )[0]
+    request = Request(data, str(recipe), seed, repeats, tuple(overrides), tune, init, device, ray, out)
+    return run_grid([model], request)[0]
 
 
-def run_grid(
-    models: Sequence[str],
-    data: Place | None = None,
-    *,
-    recipe: str | Path = DEFAULT_RECIPE,
-    seed: int = 0,
-    repeats: int = 1,
-    overrides: Sequence[str] = (),
-    tune: bool = False,
-    init: Place | None = None,
-    device: str = "auto",
-    out: Place | None = None,
-) -> list[Run]:
+def run_grid(models: Sequence[str], request: Request) -> list[Run]:
     """`run` for several models, or for `["all"]`. Every model is checked before the first one trains."""
-    if repeats < 1:
-        raise RfibenchError(f"--repeats {repeats} runs nothing; use 1 or more.")
-    check_seed(seed)
-    check_seed(seed + repeats - 1)
-    everything = list(models) == ["all"]
-    specs = [] if everything else [find_model(name) for name in dict.fromkeys(models)]
-    for spec in specs:
-        load_recipe(spec, str(recipe), overrides)  # so that a misspelt key is refused before any data is built
-    if device not in ("auto", "cpu"):
-        from rfibench.harness.device import choose_device
-
-        choose_device(device)
-    dataset = open_dataset(data or (specs[0].suites[0] if specs and specs[0].suites else None))
+    specs = [] if list(models) == ["all"] else [find_model(name) for name in dict.fromkeys(models)]
+    _check(request, specs)
+    dataset = open_dataset(request.data or (specs[0].suites[0] if specs and specs[0].suites else None))
     if "train" not in dataset.manifest.rows:
         raise RfibenchError(f"{dataset.folder} has no train split; score a trained model on it with rfibench evaluate.")
-    start = _first_weights(init)
-    if everything:
-        specs = _suited(dataset, str(recipe))
-    planned = [
-        (spec, _settings(spec, dataset, load_recipe(spec, str(recipe), overrides), str(recipe), seed, tune, start))
-        for spec in specs
-    ]
-    plain = dataset.manifest.official and not (overrides or seed or tune or init)
-    suffix = "" if dataset.manifest.suite.startswith(f"{DEFAULT_SUITE}-") else f"-{dataset.manifest.suite}"
+    start, jobs = _first_weights(request.init), []
+    for spec in specs or _suited(dataset, request.recipe):
+        settings = _settings(spec, dataset, request, start)
+        jobs.append(_Job(spec, settings, _folder(settings, dataset, request, alone=len(specs) == 1)))
+    if len({job.folder for job in jobs}) < len(jobs):
+        raise RfibenchError("Two of the models have one name, and so one folder; rename one, or run them apart.")
+    runs = {job.folder: run_folder.finished(job.folder, job.settings, request.repeats) for job in jobs}
+    for folder in filter(runs.get, runs):
+        say(f"{folder} is already finished.")
+    if unfinished := [job for job in jobs if not runs[job.folder]]:
+        runs |= {each.folder: each for each in _finish(unfinished, dataset, request, start)}
+    return [each for each in runs.values() if each]
 
-    def folder_for(settings: RunSettings) -> Path:
-        if out is None:
-            return run_folder.default_folder(settings, suffix, plain)
-        return Path(out) / run_folder.folder_name(settings) if everything or len(specs) > 1 else Path(out)
 
-    unfinished = [
-        (spec, settings)
-        for spec, settings in planned
-        if not run_folder.finished(folder_for(settings), settings, repeats)
-    ]
-    if unfinished:
-        from rfibench.harness.experiment import new_model
+def _check(request: Request, specs: Sequence[ModelSpec]) -> None:
+    """What can be refused before any data is built."""
+    if not 1 <= request.repeats <= MOST_REPEATS:
+        raise RfibenchError(f"--repeats {request.repeats} is out of range; use 1 to {MOST_REPEATS:,}.")
+    check_seed(request.seed)
+    check_seed(request.seed + request.repeats - 1)
+    for spec in specs:
+        load_recipe(spec, request.recipe, request.overrides)
+    if request.device not in ("auto", "cpu") and not request.ray:
+        from rfibench.harness.device import choose_device
 
-        dataset.require_whole()
-        for spec, settings in unfinished:
-            new_model(spec, dataset, settings.recipe, seed, start)
-    return [
-        _run_one(spec, settings, dataset, folder_for(settings), repeats, tuple(overrides), device, start)
-        for spec, settings in planned
-    ]
+        choose_device(request.device)
 
 
 def _first_weights(init: Place | None) -> Path | None:
@@ -122,48 +116,57 @@ def _suited(dataset: Dataset, recipe: str) -> list[ModelSpec]:
     return [spec for spec in specs if recipe in spec.recipes] or specs
 
 
-def _settings(
-    spec: ModelSpec, dataset: Dataset, recipe: Recipe, recipe_name: str, seed: int, tune: bool, start: Path | None
-) -> RunSettings:
-    code_sha256 = None
+def _settings(spec: ModelSpec, dataset: Dataset, request: Request, start: Path | None) -> RunSettings:
+    recipe, code_sha256 = load_recipe(spec, request.recipe, request.overrides), None
     if not spec.own_factory:
         from rfibench.harness.experiment import code_hash, new_model
 
-        code_sha256 = code_hash(spec, new_model(spec, dataset, recipe, seed))
+        code_sha256 = code_hash(spec, new_model(spec, dataset, recipe, request.seed))
     return RunSettings(
         model=spec.name,
         code_sha256=code_sha256,
-        recipe_name=Path(recipe_name).name,
+        recipe_name=Path(request.recipe).name,
         recipe=recipe,
         data_digest=dataset.manifest.digest,
-        seed=seed,
-        tune=tune,
+        seed=request.seed,
+        tune=request.tune,
         init_sha256=start and sha256(start),
     )
 
 
-def _run_one(
-    spec: ModelSpec,
-    settings: RunSettings,
-    dataset: Dataset,
-    folder: Path,
-    repeats: int,
-    overrides: tuple[str, ...],
-    device: str,
-    start: Path | None,
-) -> Run:
-    if done := run_folder.finished(folder, settings, repeats):
-        say(f"{folder} is already finished.")
-        return done
-    from rfibench.harness.device import choose_device
-    from rfibench.harness.experiment import Experiment
+def _folder(settings: RunSettings, dataset: Dataset, request: Request, alone: bool) -> Path:
+    if request.out is not None:
+        return Path(request.out) if alone else Path(request.out) / run_folder.folder_name(settings)
+    manifest = dataset.manifest
+    plain = manifest.official and not (request.overrides or request.seed or request.tune or request.init)
+    suffix = "" if manifest.suite.startswith(f"{DEFAULT_SUITE}-") else f"-{manifest.suite}"
+    return run_folder.default_folder(settings, suffix, plain)
+
+
+def _finish(jobs: list[_Job], dataset: Dataset, request: Request, start: Path | None) -> Iterator[Run]:
+    """A cluster takes all the jobs at once. Here, each run is finished before the next begins."""
+    from rfibench.harness.experiment import Experiment, new_model
+    from rfibench.harness.grid import carry_out
     from rfibench.report.run_report import write_run_report
 
+    dataset.require_whole()
+    for spec, settings, _ in jobs:
+        new_model(spec, dataset, settings.recipe, request.seed, start)
     truth = truth_of(dataset)
-    with own_folder(folder, run_folder.SETTINGS):
-        seeds = run_folder.claim(folder, settings, repeats)
-        result = Experiment(spec, settings, dataset, truth, choose_device(device), folder, start).carry_out(
-            seeds, overrides
-        )
-        write_run_report(folder, result)
-        return save_run(folder, result, truth)
+    shared = [dataset.folder / MANIFEST, *(job.folder / run_folder.SETTINGS for job in jobs)]
+    with connect(request.ray, shared) as connected:
+        cluster = connected and connected.for_models(request.device)
+        for group in [jobs] if cluster else [[job] for job in jobs]:
+            with ExitStack() as locks:
+                experiments = []
+                for spec, settings, folder in group:
+                    locks.enter_context(own_folder(folder, run_folder.SETTINGS))
+                    seeds = run_folder.claim(folder, settings, request.repeats)
+                    experiments.append(
+                        Experiment(
+                            spec, settings, dataset, truth, folder, seeds, request.overrides, request.device, start
+                        )
+                    )
+                for job, result in zip(group, carry_out(experiments, cluster), strict=True):
+                    write_run_report(job.folder, result)
+                    yield save_run(job.folder, result, truth)

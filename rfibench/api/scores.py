@@ -48,32 +48,14 @@ def score(predictions: Place, data: Place | None = None, *, out: Place | None = 
     """
     if names_a_suite(data):
         plan = _official_plan(data)
-        truth, rows, suite, digest, official = (
-            Truth.of_plan(plan),
-            plan.rows,
-            plan.suite.name,
-            str(plan.official_digest),
-            True,
-        )
+        truth, rows = Truth.of_plan(plan), plan.rows
+        where = {"suite": plan.suite.name, "data_digest": plan.official_digest, "official": True}
     else:
         dataset = open_dataset(data)
-        manifest = dataset.manifest
-        truth, rows, suite, digest, official = (
-            truth_of(dataset),
-            manifest.rows,
-            manifest.suite,
-            manifest.digest,
-            manifest.official,
-        )
+        truth, rows, where = truth_of(dataset), dataset.manifest.rows, dataset.manifest.result_keys
     found = read_predictions(Path(predictions), truth, sum(rows.values()))
-    result = Result(
-        model=Path(predictions).stem,
-        suite=suite,
-        data_digest=digest,
-        official=official,
-        seeds=(0,),
-        **dict(metrics.score(truth, found)),
-    )
+    scores = dict(metrics.score(truth, found))
+    result = Result.model_validate({"model": Path(predictions).stem, "seeds": (0,)} | where | scores)
     if out:
         save_scored(Path(out), result, truth, found)
     return result

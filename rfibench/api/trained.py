@@ -7,10 +7,11 @@ from torch import nn
 
 from rfibench.api.datasets import Place
 from rfibench.errors import RfibenchError
-from rfibench.files import packaged
+from rfibench.files import packaged, parse_json
 from rfibench.harness.weights import WeightsInfo, load_weights
 from rfibench.models.registry import find_model
 from rfibench.scoring.stored import WEIGHTS, Run, open_run
+from rfibench.scoring.tensor_files import require_whole
 
 MONITOR = "monitor"
 RATE_TOLERANCE = 1e-3
@@ -22,6 +23,10 @@ class Trained:
 
     weights: list[Path]
     run: Run | None = None
+
+    @property
+    def info(self) -> WeightsInfo:
+        return parse_json(WeightsInfo, require_whole(self.weights[0]), self.weights[0])
 
     def load(self, code: str | None, seed_number: int = 0) -> tuple[nn.Module, WeightsInfo]:
         """`code` is the user's own word for a model that is not part of rfibench."""

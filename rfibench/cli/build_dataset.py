@@ -17,6 +17,7 @@ from rfibench.progress import say
 @click.option(
     "--workers", type=click.IntRange(1, 1024), metavar="N", help="By default all cores. The data does not depend on it."
 )
+@options.ray
 @click.option("--out", type=options.PATH, metavar="DIR", help="By default a folder under ./data.")
 @options.as_json
 def command(as_json: bool, **settings: Any) -> None:

@@ -24,6 +24,7 @@ device = click.option(
     show_default=True,
     help="auto takes a GPU if there is one.",
 )
+ray = click.option("--ray", metavar="ADDRESS", help="Work on this Ray cluster, whose nodes share the folders.")
 outside_model = click.option(
     "--model", metavar="NAME", help="The model's code, if it is not part of rfibench: FILE.py:FUNCTION."
 )

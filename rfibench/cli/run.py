@@ -25,14 +25,15 @@ from rfibench.progress import say
 @click.option("--tune", is_flag=True, help="Choose the learning rate by short trials on validation.")
 @click.option("--init", metavar="RUN", help="Fine-tune: start from this run's weights, or the shipped monitor's.")
 @options.device
+@options.ray
 @click.option("--out", type=options.PATH, metavar="DIR", help="By default a folder under ./runs.")
 @options.as_json
 def command(model: str, as_json: bool, **settings: Any) -> None:
     """Train models, score them, and write their reports."""
-    from rfibench.api.runs import run_grid
+    from rfibench.api.runs import Request, run_grid
     from rfibench.report.summaries import comparison_table
 
-    runs = run_grid([name.strip() for name in model.split(",")], **settings)
+    runs = run_grid([name.strip() for name in model.split(",")], Request(**settings))
     folders = shlex.join(str(run.folder) for run in runs)
     if len(runs) == 1:
         print_result(runs[0].result, as_json)

@@ -1,12 +1,13 @@
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from rfibench.cli import options
 from rfibench.cli.output import print_json
 from rfibench.progress import say
+from rfibench.suites.uses import Use
 
 
 @click.command("submit")
@@ -16,7 +17,7 @@ from rfibench.progress import say
 @click.option(
     "--uses",
     multiple=True,
-    type=click.Choice(["pretraining", "extra-data", "known-waveform"]),
+    type=click.Choice(get_args(Use)),
     help="What the model had beyond the train split. Repeatable.",
 )
 @click.option("--code-url", metavar="URL", help="Where the model's code is.")

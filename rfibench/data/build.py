@@ -1,16 +1,17 @@
-"""Writing a dataset shard by shard, on all cores, so that an interrupted build resumes."""
+"""Writing a dataset shard by shard, on all cores or on a cluster, so that an interrupted build resumes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from rfibench.cluster import connect
 from rfibench.data.digest import BLOCK_ROWS, dataset_digest
 from rfibench.data.folder import SHARD_BLOCKS, finish, is_finished, row_bytes, writing
-from rfibench.data.manifest import Manifest, Shard, shard_path
+from rfibench.data.manifest import UNFINISHED, Manifest, Shard, shard_path
 from rfibench.data.reader import Dataset
-from rfibench.data.shards import intact_hashes, write_shard
-from rfibench.files import sha256
-from rfibench.generators.rows import Rows
+from rfibench.data.shards import describe_shard, intact_hashes, write_shard
 from rfibench.parallel import cores, parallel_map
 from rfibench.progress import duration, progress, say, size
 from rfibench.suites.plan import Plan
@@ -35,47 +36,42 @@ def spans(rows: dict[str, int]) -> Iterator[Span]:
             yield Span(shard_path(split, number, len(starts)), split, start, min(start + length, count))
 
 
-def build(plan: Plan, folder: Path, workers: int | None = None) -> Dataset:
-    """Make the dataset, finish it, or mend it, whichever the folder needs."""
+def build(plan: Plan, folder: Path, workers: int | None = None, ray: str | None = None) -> Dataset:
+    """Make the dataset, finish it, or mend it, whichever the folder needs. `ray` is a cluster's address."""
     if is_finished(folder, plan):
         return Dataset(folder)
     missing = sum(span.stop - span.start for span in spans(plan.rows) if not (folder / span.path).exists())
     needed_bytes = missing * row_bytes(plan.suite.record_length)
-    with writing(folder, plan, needed_bytes):
-        expected_s = 1 + missing / (plan.suite.typical_rows_per_core_s * min(workers or cores(), cores()))
+    with connect(ray, [folder / UNFINISHED]) as cluster, writing(folder, plan, needed_bytes):
+        usable = cluster.cores() if cluster else cores()
+        expected_s = 1 + missing / (plan.suite.typical_rows_per_core_s * min(workers or usable, usable))
         say(
             f"Building {plan.name} in {folder}: {missing:,} records, {size(needed_bytes)}, "
             f"about {duration(expected_s)}."
         )
-        finish(folder, _write_shards(plan, folder, workers))
+        spread = cluster.map if cluster else parallel_map
+        with closing(spread(partial(_make_shard, plan, folder), spans(plan.rows), workers)) as made:
+            finish(folder, _manifest(plan, made))
     return Dataset(folder)
 
 
-def _make_shard(plan: Plan, folder: Path, span: Span, advance: Callable[[int], None]) -> tuple[Shard, bytes]:
+def _make_shard(plan: Plan, folder: Path, span: Span) -> tuple[Shard, bytes]:
     from rfibench.generators.generate import generate  # Numba takes a while to import, and a finished build skips it.
 
-    def blocks() -> Iterator[Rows]:
-        for start in range(span.start, span.stop, BLOCK_ROWS):
-            stop = min(start + BLOCK_ROWS, span.stop)
-            yield generate(plan, span.split, start, stop)
-            advance(stop - start)
-
-    path, rows = folder / span.path, span.stop - span.start
-    if hashes := intact_hashes(path):
-        advance(rows)
-    else:
-        hashes = write_shard(path, blocks(), plan.suite.task.classes)
-    return Shard(path=span.path, split=span.split, rows=rows, bytes=path.stat().st_size, sha256=sha256(path)), hashes
+    path, starts = folder / span.path, range(span.start, span.stop, BLOCK_ROWS)
+    blocks = (generate(plan, span.split, start, min(start + BLOCK_ROWS, span.stop)) for start in starts)
+    hashes = intact_hashes(path) or write_shard(path, blocks, plan.suite.task.classes)
+    return describe_shard(folder, span.path, span.split), hashes
 
 
-def _write_shards(plan: Plan, folder: Path, workers: int | None) -> Manifest:
+def _manifest(plan: Plan, made: Iterable[tuple[Shard, bytes]]) -> Manifest:
     files: list[Shard] = []
 
     def written() -> Iterator[tuple[str, bytes]]:
         with progress("Building", sum(plan.rows.values())) as advance:
-            made = parallel_map(lambda span: _make_shard(plan, folder, span, advance), spans(plan.rows), workers)
             for shard, hashes in made:
                 files.append(shard)
+                advance(shard.rows)
                 yield shard.split, hashes
 
     digest = dataset_digest(written())

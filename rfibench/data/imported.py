@@ -8,9 +8,8 @@ from rfibench.data.digest import dataset_digest
 from rfibench.data.folder import SHARD_BLOCKS, finish, is_finished, row_bytes, writing
 from rfibench.data.manifest import Imported, Manifest, Shard, shard_path
 from rfibench.data.reader import Dataset
-from rfibench.data.shards import count_rows, write_shard
+from rfibench.data.shards import describe_shard, write_shard
 from rfibench.errors import RfibenchError
-from rfibench.files import sha256
 from rfibench.generators.rows import Rows
 from rfibench.suites.task import Task
 
@@ -24,16 +23,8 @@ def write_imported(
     with writing(folder, settings, rows * row_bytes(task.record_length)):
         written = [each for split, blocks in splits.items() for each in _write_split(folder, split, iter(blocks), task)]
         digest = dataset_digest((shard.split, hashes) for shard, hashes in written)
-        finish(
-            folder,
-            Manifest(
-                suite=task.suite,
-                digest=digest,
-                task=task,
-                settings=settings,
-                files=tuple(shard for shard, _ in written),
-            ),
-        )
+        files = tuple(shard for shard, _ in written)
+        finish(folder, Manifest(suite=task.suite, digest=digest, task=task, settings=settings, files=files))
     return Dataset(folder)
 
 
@@ -50,11 +41,6 @@ def _write_split(folder: Path, split: str, blocks: Iterator[Rows], task: Task) -
     written = []
     for number, (draft, hashes) in enumerate(drafts):
         name = shard_path(split, number, len(drafts))
-        path = draft.replace(folder / name)
-        written.append(
-            (
-                Shard(path=name, split=split, rows=count_rows(path), bytes=path.stat().st_size, sha256=sha256(path)),
-                hashes,
-            )
-        )
+        draft.replace(folder / name)
+        written.append((describe_shard(folder, name, split), hashes))
     return written

@@ -1,7 +1,7 @@
 """`manifest.json`: what a dataset holds, and how to tell that it is whole."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
@@ -63,6 +63,11 @@ class Manifest(Document):
     @property
     def official(self) -> bool:
         return self.plan is not None and self.digest == self.plan.official_digest
+
+    @property
+    def result_keys(self) -> dict[str, Any]:
+        """How a result names this data."""
+        return {"suite": self.suite, "data_digest": self.digest, "official": self.official}
 
     @property
     def name(self) -> str:

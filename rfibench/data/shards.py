@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rfibench.data.digest import block_hash
+from rfibench.data.manifest import Shard
 from rfibench.data.pages import plain_samples
-from rfibench.files import atomic
+from rfibench.files import atomic, sha256
 from rfibench.generators.rows import Ragged, Rows
 
 CONTENT_KEY = b"rfibench.content"
@@ -112,5 +113,7 @@ def read_schema(path: Path) -> pa.Schema:
     return pq.read_schema(path)
 
 
-def count_rows(path: Path) -> int:
-    return pq.read_metadata(path).num_rows
+def describe_shard(folder: Path, name: str, split: str) -> Shard:
+    path = folder / name
+    rows = pq.read_metadata(path).num_rows
+    return Shard(path=name, split=split, rows=rows, bytes=path.stat().st_size, sha256=sha256(path))

@@ -26,13 +26,16 @@ class _Cache(FunctionCache):
             del context.refresh
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("rfibench"))
+
+
 @functools.cache
 def _cache_folder(source_folder: Path) -> str:
     sources = hashlib.sha256()
     for path in sorted([*Path(__file__).parent.glob("*.py"), *source_folder.glob("*.py")]):
         sources.update(path.read_bytes())
-    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("rfibench"))
-    return str(root / "kernels" / sources.hexdigest()[:16])
+    return str(cache_root() / "kernels" / sources.hexdigest()[:16])
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:

@@ -2,19 +2,22 @@
 
 import hashlib
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import nn
 
 from rfibench.data.reader import Dataset
+from rfibench.errors import RfibenchError
 from rfibench.files import Document, read_json, write_json
 from rfibench.harness.batches import Batches
 from rfibench.harness.costs import measure_costs
-from rfibench.harness.device import describe_environment
+from rfibench.harness.device import choose_device, describe_environment
 from rfibench.harness.fine_tuning import initialise_from
 from rfibench.harness.predict import predict
 from rfibench.harness.recipe import Recipe
@@ -64,52 +67,72 @@ def code_hash(spec: ModelSpec, model: nn.Module) -> str:
     ).hexdigest()
 
 
+class SeedOutcome(NamedTuple):
+    training: Training
+    predictions: Predictions
+
+
 @dataclass
 class Experiment:
+    """Its three steps may run on different machines: `tune`, `run_seed` for each seed, and `result`."""
+
     spec: ModelSpec
     settings: RunSettings
     dataset: Dataset
     truth: Truth
-    device: torch.device
     folder: Path
+    seeds: range
+    overrides: tuple[str, ...]
+    device_name: str
     start: Path | None  # weights to fine-tune
+
+    @cached_property
+    def device(self) -> torch.device:
+        return choose_device(self.device_name)
 
     @cached_property
     def batches(self) -> Batches:
         return Batches(self.dataset, self.settings.recipe.batch_size, self.device)
 
-    def carry_out(self, seeds: range, overrides: tuple[str, ...]) -> Result:
-        recipe, trials = self.settings.recipe, tuple[Trial, ...]()
-        if self.settings.tune:
-            trials = tune(self._new_model(seeds[0]), self.batches, recipe, seeds[0], self.folder / TUNING)
-            recipe = recipe.model_copy(update={"learning_rate": best_rate(trials)})
-            say(f"Chose learning rate {recipe.learning_rate:g}.")
-        folders = [seed_folder(self.folder, seed, len(seeds)) for seed in seeds]
-        trainings, predictions = [], []
-        for seed, folder in zip(seeds, folders, strict=True):
-            trainings.append(self._trained(recipe, seed, folder))
-            predictions.append(self._predictions(folder))
+    def tune(self) -> tuple[Trial, ...]:
+        if not self.settings.tune:
+            return ()
+        seed = self.seeds[0]
+        trials = tune(self._new_model(seed), self.batches, self.settings.recipe, seed, self.folder / TUNING)
+        say(f"Chose learning rate {best_rate(trials):g} for {self.spec.name}.")
+        return trials
+
+    def run_seed(self, trials: tuple[Trial, ...], seed: int) -> SeedOutcome:
+        folder = self._folder(seed)
+        return SeedOutcome(self._trained(self._recipe(trials), seed, folder), self._predictions(folder))
+
+    def result(self, trials: tuple[Trial, ...], outcomes: Sequence[SeedOutcome]) -> Result:
         say("Measuring costs.")
-        costs = measure_costs(self._load(folders[0]), self.dataset.task.record_length, self.device)
+        trainings = [outcome.training for outcome in outcomes]
+        costs = measure_costs(self._load(self._folder(self.seeds[0])), self.dataset.task.record_length, self.device)
         manifest = self.dataset.manifest
         return Result(
             model=self.spec.name,
             recipe=self.settings.recipe_name,
-            suite=manifest.suite,
-            data_digest=manifest.digest,
-            official=manifest.official,
-            seeds=tuple(seeds),
-            **dict(score(self.truth, join_seeds(predictions))),
+            **manifest.result_keys,
+            seeds=tuple(self.seeds),
+            **dict(score(self.truth, join_seeds([outcome.predictions for outcome in outcomes]))),
             **dict(costs),
-            recipe_settings=recipe.model_dump(mode="json"),
-            overrides=overrides,
+            recipe_settings=self._recipe(trials).model_dump(mode="json"),
+            overrides=self.overrides,
             tuning=trials,
             uses=tuple(sorted({*self.spec.uses, "pretraining"})) if self.start else self.spec.uses,
             trained_on=manifest.digest,
-            train_seconds=round(sum(training.seconds for training in trainings) / len(seeds), 1),
+            train_seconds=round(sum(training.seconds for training in trainings) / len(trainings), 1),
             environment=trainings[0].environment,
             history=tuple(epoch for training in trainings for epoch in training.history),
         )
+
+    def _recipe(self, trials: tuple[Trial, ...]) -> Recipe:
+        return self.settings.recipe.model_copy(update={"learning_rate": best_rate(trials)} if trials else {})
+
+    def _folder(self, seed: int) -> Path:
+        return seed_folder(self.folder, seed, len(self.seeds))
 
     def _new_model(self, seed: int) -> nn.Module:
         return new_model(self.spec, self.dataset, self.settings.recipe, seed, self.start).to(self.device)
@@ -146,8 +169,10 @@ class Experiment:
         return read_json(Training, folder / TRAINING)
 
     def _predictions(self, folder: Path) -> Predictions:
-        if (folder / PREDICTIONS).exists():
-            return read_predictions(folder / PREDICTIONS, self.truth)
+        with suppress(RfibenchError):  # Missing or damaged ones are made again.
+            stored = read_predictions(folder / PREDICTIONS, self.truth)
+            if stored.keys() == self.truth.splits.keys():
+                return stored
         predictions = predict(self._load(folder), self.dataset, self.truth.splits, self.device)
         write_predictions(folder / PREDICTIONS, self.truth.classes, predictions)
         return predictions

@@ -3,12 +3,15 @@
 import re
 from pathlib import Path
 
+from rfibench.errors import RfibenchError
 from rfibench.files import Document, fingerprint, read_json, require_same, write_json
 from rfibench.harness.recipe import Recipe
 from rfibench.progress import say
 from rfibench.scoring.predictions import PREDICTIONS
 from rfibench.scoring.result import RESULT
+from rfibench.scoring.shifts import SHIFTS
 from rfibench.scoring.stored import WEIGHTS, Run, open_run, seed_folder
+from rfibench.scoring.tensor_files import whole_document
 
 RUNS = Path("runs")
 SETTINGS = "run.json"
@@ -53,12 +56,24 @@ def default_folder(settings: RunSettings, suffix: str, plain: bool) -> Path:
 
 
 def finished(folder: Path, settings: RunSettings, repeats: int) -> Run | None:
-    """The run in the folder, if it has these settings and at least this many seeds."""
+    """The run in the folder, if it has these settings and at least this many seeds, and is undamaged."""
     if not ((folder / SETTINGS).exists() and (folder / RESULT).exists()):
         return None
     require_same(folder, read_json(_Claim, folder / SETTINGS).settings, settings)
     run = open_run(folder)
-    return run if len(run.result.seeds) >= repeats else None
+    return run if len(run.result.seeds) >= repeats and _is_whole(run) else None
+
+
+def _is_whole(run: Run) -> bool:
+    """Weights that were deleted, to save space, are not missed."""
+    try:
+        return run.predictions().keys() == run.labels().keys() and not any(map(_has_damaged_weights, run.seed_folders))
+    except RfibenchError:
+        return False
+
+
+def _has_damaged_weights(folder: Path) -> bool:
+    return (folder / WEIGHTS).exists() and whole_document(folder / WEIGHTS) is None
 
 
 def claim(folder: Path, settings: RunSettings, repeats: int) -> range:
@@ -76,4 +91,9 @@ def claim(folder: Path, settings: RunSettings, repeats: int) -> range:
         first.mkdir(exist_ok=True)
         for name in moving:
             (folder / name).replace(first / name)
-    return range(settings.seed, settings.seed + repeats)
+    seeds = range(settings.seed, settings.seed + repeats)
+    for home in filter(_has_damaged_weights, (seed_folder(folder, seed, repeats) for seed in seeds)):
+        say(f"{home / WEIGHTS} is damaged, so that seed starts again.")
+        (folder / SHIFTS).unlink(missing_ok=True)
+        (home / WEIGHTS).unlink()
+    return seeds

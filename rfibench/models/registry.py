@@ -7,12 +7,13 @@ import sys
 from collections.abc import Callable
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
 from rfibench.errors import RfibenchError, suggest
 from rfibench.files import Frozen, packaged, read_toml, validate
+from rfibench.suites.uses import Use
 
 Factory = Callable[..., Any]
 OWN_FACTORY = re.compile(r"rfibench\.models\.[a-z_]+:build[a-z0-9_]*")
@@ -25,7 +26,7 @@ class ModelSpec(Frozen):
     description: str = ""
     factory: str | Factory
     suites: tuple[str, ...] = ()  # families; none means any
-    uses: tuple[Literal["pretraining", "extra-data", "known-waveform"], ...] = ()
+    uses: tuple[Use, ...] = ()
     recipes: dict[str, dict[str, Any]] = Field(default={"compact": {}, "paper": {}})
 
     @property

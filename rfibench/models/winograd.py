@@ -1,4 +1,4 @@
-"""Wide 3 x 3 convolutions by Winograd's F(4 x 4, 3 x 3), for training in float32 on a CPU.
+"""Wide 3 x 3 convolutions by Winograd's F(4 x 4, 3 x 3), in float32 on a CPU.
 
 Each 4 x 4 tile of the output is Aᵀ [(G w Gᵀ) ⊙ (Bᵀ x B)] A, for the 6 x 6 tile x of the input. Summed over channels,
 that is 36 matrix products with a quarter of the multiplications.
@@ -15,7 +15,7 @@ from rfibench.dsp.jit import inline, kernel
 from rfibench.dsp.lanes import WIDTH, Lanes, load, store
 from rfibench.models.buffers import as_arrays, match_threads
 
-NARROWEST, SMALLEST_SIDE = 64, 7  # Below these, the transforms cost more than they save.
+NARROWEST, SMALLEST_SIDE, FEWEST_RECORDS = 64, 7, 16  # Below these, the transforms cost more than they save.
 TILES_AT_ONCE = 384  # for the narrowest layer, so that the transformed tiles stay in cache
 _G = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 FILTER_TRANSFORM = torch.kron(_G, _G)
@@ -148,11 +148,13 @@ class _Convolution(torch.autograd.Function):
 
 
 class WinogradConv2d(nn.Conv2d):
-    """Anything but float32 training on a CPU takes torch's own path, as do counting and export."""
+    """Anything but float32 on a CPU takes torch's own path, as do export and inference on a few records."""
 
     def forward(self, x: Tensor) -> Tensor:
         plain_float = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if not (self.training and plain_float and min(x.shape[2:]) >= SMALLEST_SIDE and x.shape[1] == self.in_channels):
+        if torch.compiler.is_exporting() or not (plain_float and (self.training or len(x) >= FEWEST_RECORDS)):
+            return super().forward(x)
+        if min(x.shape[2:]) < SMALLEST_SIDE or x.shape[1] != self.in_channels:
             return super().forward(x)
         y = _Convolution.apply(x.permute(0, 2, 3, 1).contiguous(), self.weight).permute(0, 3, 1, 2)
         return y if self.bias is None else y + self.bias[:, None, None]

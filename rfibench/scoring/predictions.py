@@ -1,6 +1,7 @@
 """Reading and writing `predictions.csv`: one line for each row of `test` and `sweep`."""
 
 import math
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ BYTES_PER_ROW = 1024
 def write_predictions(path: Path, classes: tuple[str, ...], predictions: Predictions) -> None:
     """Of one seed."""
     lines = ((split, n, classes[label]) for split, (labels,) in predictions.items() for n, label in enumerate(labels))
-    write_text(path, to_csv([COLUMNS, *lines]))
+    write_text(path, to_csv(chain([COLUMNS], lines)))
 
 
 def read_predictions(path: Path, truth: Truth, dataset_rows: int | None = None) -> Predictions:

@@ -1,14 +1,14 @@
 """The schema of `result.json`."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rfibench.files import Document, Frozen
+from rfibench.suites.uses import Use
 
 RESULT = "result.json"
 Interval = tuple[float, float]
-Use = Literal["pretraining", "extra-data", "known-waveform"]
 
 
 class Rate(Frozen):

@@ -10,6 +10,7 @@ from rfibench.files import Document, read_json, write_json
 from rfibench.scoring.predictions import PREDICTIONS, read_predictions
 from rfibench.scoring.result import RESULT, Result
 from rfibench.scoring.truth import Labels, LabelString, Predictions, Truth, from_string, to_string
+from rfibench.suites.plan import MOST_ROWS
 
 WEIGHTS = "weights.safetensors"
 LABELS = "labels.json"
@@ -44,7 +45,8 @@ class Run:
         return [seed_folder(self.folder, seed, len(self.result.seeds)) for seed in self.result.seeds]
 
     def labels(self) -> dict[str, np.ndarray]:
-        return {split: from_string(text) for split, text in read_json(TrueLabels, self.folder / LABELS).splits.items()}
+        stored = read_json(TrueLabels, self.folder / LABELS, MOST_ROWS)  # a byte a row
+        return {split: from_string(text) for split, text in stored.splits.items()}
 
     def predictions(self) -> Predictions:
         splits = {split: Labels(labels, np.full(len(labels), np.nan)) for split, labels in self.labels().items()}

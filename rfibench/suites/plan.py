@@ -59,13 +59,17 @@ class Plan(Frozen):
         return split_key(self.suite.name, self.seed, "test" if self.shifts else split)
 
     def assign(self, split: str, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The label and SNR of rows, without rendering them.
+        """The label and SNR of rows, without rendering them."""
+        return self.balanced(indices, self.rows[split], self.key(split))
+
+    def balanced(self, indices: np.ndarray, rows: int, key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The label and SNR of some of `rows` rows.
 
         A row at permuted place p has class p mod classes, and the j-th of a class's n rows takes level
         floor((j + 0.5) levels / n). So classes and levels are balanced, and any prefix is a fair sample.
         """
-        rows, classes = self.rows[split], len(self.suite.classes)
-        rank, labels = np.divmod(permute(indices, rows, self.key(split)), classes)
+        classes = len(self.suite.classes)
+        rank, labels = np.divmod(permute(indices, rows, key), classes)
         class_rows = (rows - labels + classes - 1) // classes
         return labels, np.array(self.snr_db)[(2 * rank + 1) * len(self.snr_db) // (2 * class_rows)]
 
@@ -95,5 +99,5 @@ def make_plan(
         raise RfibenchError(f"--size {size:,} is past the limit; use {MOST_ROWS:,} or fewer.")
     if shifts and definition.shifts is None:
         raise RfibenchError(f"The suite {definition.name} defines no shifts; leave out --shifts.")
-    levels = parse_snr(definition.snr if snr is None else snr)
+    levels = parse_snr(definition.snr if snr is None else str(snr))
     return Plan(suite=definition, size=size, seed=seed, snr_db=levels, shifts=definition.shifts if shifts else None)

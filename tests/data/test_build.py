@@ -1,18 +1,17 @@
 import json
 import shutil
-import signal
-import time
 from pathlib import Path
 
 import datasets
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
 import rfibench
-from rfibench.data import build
-from rfibench.files import sha256
+from rfibench.data import build, shards
+from rfibench.data.pages import plain_samples
 from rfibench.suites.plan import make_plan
 
 PLAIN_CPU = {"NUMBA_CPU_NAME": "generic", "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR"}
@@ -22,12 +21,6 @@ TINY = ("build-dataset", "--snr", "-10:20:10", "--size", 200, "--out", "copy")
 @pytest.fixture
 def copy(tiny):
     return Path(shutil.copytree(tiny.folder, "copy"))
-
-
-def flip_a_bit(path):
-    content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
-    path.write_bytes(content)
 
 
 @pytest.mark.parametrize(("suite", "shifts"), [("lfm", False), ("lfm", True), ("gnss", False)])
@@ -65,26 +58,28 @@ def test_datasets_reads_it_and_never_serves_an_earlier_build(suite):
         assert tuple(test.features["label"].names) == records.classes
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"data_page_size": 50_000, "write_batch_size": 999}, {"data_page_version": "1.0"}, {"compression": "zstd"}],
+)
+def test_loading_equals_pandas_whatever_the_pages(monkeypatch, options):
+    monkeypatch.setattr(shards, "WRITER_OPTIONS", shards.WRITER_OPTIONS | options)
+    iq = rfibench.build_dataset(snr="0", size=400, out="d").load("train").iq
+    table = pd.read_parquet("d/data/train-00000-of-00001.parquet")
+    assert np.array_equal(iq, np.stack([np.stack(table.i), np.stack(table.q)], axis=1))
+
+
+def test_our_own_pages_are_read_directly(tiny):
+    path = tiny.folder / tiny.manifest.files[0].path
+    with path.open("rb") as file:
+        assert plain_samples(file, pq.read_metadata(path).row_group(0).column(1)) is not None
+
+
 def test_repeating_a_build_changes_nothing(cli, copy):
     before = {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
     assert "already built" in cli(*TINY).stderr
     assert "other settings (seed)" in cli.refusal(*TINY, "--seed", 1)
     assert {path: path.stat().st_mtime_ns for path in copy.rglob("*")} == before
-
-
-@pytest.mark.parametrize(
-    ("harm", "cause"),
-    [(Path.unlink, "is missing"), (flip_a_bit, "is damaged"), (lambda path: path.write_bytes(b"PAR1"), "is damaged")],
-)
-def test_a_harmed_shard_is_named_and_then_mended(cli, copy, harm, cause):
-    shard = copy / "data/test-00000-of-00001.parquet"
-    whole = sha256(shard)
-    harm(shard)
-    assert f"{shard} {cause}" in cli.refusal("verify", copy)
-    assert f"{shard} {cause}" in cli.refusal("run", "--model", "self-onn", "--data", copy)
-    assert not Path("runs").exists()
-    cli(*TINY)
-    assert sha256(shard) == whole
 
 
 @pytest.mark.parametrize(
@@ -100,29 +95,11 @@ def test_verify_catches_rows_that_the_settings_do_not_give(cli, copy):
     assert "not what its settings generate" in cli.refusal("verify", copy)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_an_interrupted_build_resumes(cli, stop):
-    process = cli.start("build-dataset", "--workers", 1)
-    while not list(Path().glob("data/*/data/train-00001*")):
-        assert process.poll() is None
-        time.sleep(0.01)
-    process.send_signal(stop)
-    assert "Traceback" not in process.communicate()[1]
-    assert "not finished" in cli.refusal("show", "data/lfm-v1")
-    flip_a_bit(next(Path().glob("data/*/data/train-00000*")))
-    assert cli("build-dataset", "--json").json()["official"]
-    assert "is whole" in cli("verify", "data/lfm-v1").stdout
-    shutil.rmtree("data")
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["--snr", "20:-10"], "runs backwards"),
         (["--size", 39], "use 40 or more"),
-        (["--size", 10**9], "the disk has"),
-        (["--size", 10**9 + 1], "past the limit"),
-        (["--seed", 2**32], "out of range"),
         (["--suite", "lmf-v1"], "did you mean 'lfm-v1'"),
         (["--suite", "gnss", "--shifts"], "defines no shifts"),
     ],

@@ -1,6 +1,5 @@
 import json
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -12,19 +11,7 @@ from rfibench.errors import RfibenchError
 from rfibench.harness import batches, train, trainer
 from rfibench.harness.predict import loss_and_accuracy
 from rfibench.models import registry
-
-DROPOUT_MODEL = """
-from torch import nn
-def build(task, width=8):
-    layers = nn.Conv1d(2, width, 64, 64), nn.BatchNorm1d(width), nn.Dropout()
-    return nn.Sequential(*layers, nn.Flatten(), nn.LazyLinear(len(task.classes)))
-"""
-
-
-@pytest.fixture
-def mine():
-    Path("mine.py").write_text(DROPOUT_MODEL)
-    return "mine.py:build"
+from tests.conftest import DROPOUT_MODEL
 
 
 @pytest.fixture
@@ -86,22 +73,6 @@ def test_resuming_within_an_epoch_changes_nothing(tiny, monkeypatch, name):
     assert train.load_tensors(Path("broken/checkpoint.safetensors"), train.Progress)[1].steps_done == 4
     rfibench.run(name, tiny, overrides=["epochs=2"], out="broken")
     assert outputs("broken") == outputs("whole")
-
-
-def test_a_killed_run_resumes_to_the_same_predictions(cli, tiny, mine):
-    command = "run", "--model", mine, "--data", tiny.folder, "--set", "epochs=40"
-    cli(*command, "--out", "whole")
-    process = cli.start(*command, "--out", "killed")
-    while not Path("killed/checkpoint.safetensors").exists():
-        assert process.poll() is None
-        time.sleep(0.005)
-    process.kill()
-    process.communicate()
-    shutil.copytree("killed", "damaged")
-    assert "Resuming at step" in cli(*command, "--out", "killed").stderr
-    Path("damaged/checkpoint.safetensors").write_bytes(Path("damaged/checkpoint.safetensors").read_bytes()[:-1] + b"?")
-    assert "starts again" in cli(*command, "--out", "damaged").stderr
-    assert outputs("killed") == outputs("whole") == outputs("damaged")
 
 
 def test_finished_work_is_skipped_and_seeds_can_be_added(cli, tiny, mine):
@@ -209,13 +180,9 @@ def test_evaluate_under_shifts(cli, tiny_run):
     assert Path("run/shifts.json").exists()
 
 
-def test_stored_weights_never_import_code_or_load_damaged(cli, tiny, mine):
+def test_stored_weights_never_import_code(cli, tiny, mine):
     run = rfibench.run(mine, tiny, overrides=["epochs=1"])
     assert "name its code with --model" in cli.refusal("evaluate", run.folder, "--data", tiny.folder)
-    weights = bytearray((run.folder / "weights.safetensors").read_bytes())
-    weights[-9] ^= 1
-    (run.folder / "weights.safetensors").write_bytes(weights)
-    assert "is damaged" in cli.refusal("evaluate", run.folder, "--data", tiny.folder, "--model", mine)
 
 
 def test_a_split_of_several_windows_is_shuffled_across_them_and_resumes(monkeypatch):

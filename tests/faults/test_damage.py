@@ -1,0 +1,83 @@
+"""A damaged file is never read as whole, and repeating the command that made it mends it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import rfibench
+from rfibench.files import sha256
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+HARMS = pytest.mark.parametrize("harm", [flip_a_bit, truncate])
+
+
+@pytest.mark.parametrize(
+    ("harm", "cause"), [(Path.unlink, "is missing"), (flip_a_bit, "is damaged"), (truncate, "is damaged")]
+)
+def test_a_shard_of_a_finished_dataset(cli, tiny, harm, cause):
+    shard = shutil.copytree(tiny.folder, Path("copy")) / "data/test-00000-of-00001.parquet"
+    harm(shard)
+    assert f"{shard} {cause}" in cli.refusal("verify", "copy")
+    assert f"{shard} {cause}" in cli.refusal("run", "--model", "self-onn", "--data", "copy")
+    assert not Path("runs").exists()
+    cli("build-dataset", "--snr", "-10:20:10", "--size", 200, "--out", "copy")
+    assert sha256(shard) == sha256(tiny.folder / "data" / shard.name)
+
+
+@HARMS
+def test_a_shard_of_an_unfinished_build(cli, wait_for, harm):
+    command = "build-dataset", "--size", 4000, "--workers", 1, "--out", "out"
+    process = cli.start(*command)
+    shard = wait_for(process, "out/data/train-00000*")
+    process.kill()
+    process.communicate()
+    whole = sha256(shard)
+    harm(shard)
+    assert "not finished" in cli.refusal("show", "out")
+    cli(*command)
+    assert sha256(shard) == whole
+
+
+def test_a_checkpoint(cli, tiny, mine, wait_for):
+    command = "run", "--model", mine, "--data", tiny.folder, "--set", "epochs=40"
+    cli(*command, "--out", "whole")
+    process = cli.start(*command, "--out", "killed")
+    wait_for(process, "killed/checkpoint.safetensors")
+    process.kill()
+    process.communicate()
+    for harm in (flip_a_bit, truncate):
+        harm(shutil.copytree("killed", Path(harm.__name__)) / "checkpoint.safetensors")
+        assert "starts again" in cli(*command, "--out", harm.__name__).stderr
+    assert "Resuming at step" in cli(*command, "--out", "killed").stderr
+    for name in ("weights.safetensors", "predictions.csv"):
+        assert len({sha256(Path(folder, name)) for folder in ("whole", "killed", "flip_a_bit", "truncate")}) == 1
+
+
+@HARMS
+@pytest.mark.parametrize(("name", "trainings"), [("weights.safetensors", 1), ("predictions.csv", 0)])
+def test_a_file_of_a_finished_run(cli, tiny, tiny_run, harm, name, trainings):
+    path = shutil.copytree(tiny_run.folder, Path("run")) / "seed-1" / name
+    harm(path)
+    assert str(path) in cli.refusal("submit", "run", "--name", "mine", "--author", "me")
+    if trainings:
+        assert f"{path} is damaged" in cli.refusal("evaluate", "run", "--data", tiny.folder)
+    command = "run", "--model", "self-onn", "--data", tiny.folder, "--repeats", 2, "--set", "epochs=2", "--out", "run"
+    assert cli(*command).stderr.count("Training self-onn") == trainings
+    assert sha256(path) == sha256(tiny_run.folder / "seed-1" / name)
+
+
+def test_a_run_whose_weights_were_deleted_stays_finished(tiny, tiny_run):
+    (shutil.copytree(tiny_run.folder, Path("run")) / "seed-0/weights.safetensors").unlink()
+    assert rfibench.run("self-onn", tiny, repeats=2, overrides=["epochs=2"], out="run").result == tiny_run.result
+    assert not Path("run/seed-0/weights.safetensors").exists()
