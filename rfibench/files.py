@@ -191,12 +191,13 @@ def own_folder(folder: Path, *markers: str) -> Iterator[None]:
     try:
         _remove_partial_files(folder)
         yield
+        _remove_partial_files(folder)
     finally:
         lock.release()
 
 
 def _remove_partial_files(folder: Path) -> None:
-    """Those that a killed command left. A subfolder with a lock of its own is another command's."""
+    """Those that a killed command or worker left. A subfolder with a lock of its own is another command's."""
     for path in folder.iterdir():
         if path.match(f".*{PARTIAL}"):
             path.unlink(missing_ok=True)

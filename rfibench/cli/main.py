@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -34,7 +35,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            cause = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else str(error)
+            cause += f": {error.filename}" if error.filename else ""
             raise click.ClickException(f"{cause}. Mend that and repeat the command; finished work is kept.") from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Repeat the command to resume it.", err=True)

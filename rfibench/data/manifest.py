@@ -1,14 +1,14 @@
 """`manifest.json`: what a dataset holds, and how to tell that it is whole."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from rfibench.errors import RfibenchError
 from rfibench.files import Document, Frozen, read_json
 from rfibench.suites.base import Digest, SuiteName
-from rfibench.suites.plan import Plan
+from rfibench.suites.plan import MOST_ROWS, Plan
 from rfibench.suites.task import Task
 
 MANIFEST = "manifest.json"
@@ -18,7 +18,7 @@ UNFINISHED = "unfinished.json"
 class Shard(Frozen):
     path: str = Field(pattern=r"^data/\w+-\d{5}-of-\d{5}\.parquet$")
     split: str = Field(pattern=r"^\w+$")
-    rows: int = Field(gt=0)
+    rows: int = Field(gt=0, le=MOST_ROWS)
     bytes: int
     sha256: Digest
 
@@ -80,6 +80,14 @@ class Manifest(Document):
         for shard in self.files:
             counts[shard.split] = counts.get(shard.split, 0) + shard.rows
         return counts
+
+    @model_validator(mode="after")
+    def _follows_its_settings(self) -> Self:
+        if self.plan and (self.rows, self.task.classes) != (self.plan.rows, self.plan.suite.task.classes):
+            raise ValueError(
+                "its files or classes are not those of its settings; delete the dataset and build it again"
+            )
+        return self
 
 
 def shard_path(split: str, number: int, count: int) -> str:

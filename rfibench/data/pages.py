@@ -23,12 +23,12 @@ def _number(varint: bytes) -> int:
     return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(varint)) // 2  # zigzag, and never negative
 
 
-def plain_samples(file: BinaryIO, chunk: pq.ColumnChunkMetaData) -> np.ndarray | None:
-    """The values of one column of one row group, or None unless it is laid out as `write_shard` does it."""
-    if (chunk.compression, chunk.physical_type) != ("UNCOMPRESSED", "FLOAT"):
+def plain_samples(file: BinaryIO, chunk: pq.ColumnChunkMetaData, size: int) -> np.ndarray | None:
+    """The `size` values of one column of one row group, or None unless it is laid out as `write_shard` does it."""
+    if (chunk.compression, chunk.physical_type, chunk.num_values) != ("UNCOMPRESSED", "FLOAT", size):
         return None
-    samples, done, position = np.empty(chunk.num_values, "<f4"), 0, chunk.data_page_offset
-    while done < len(samples):
+    samples, done, position = np.empty(size, "<f4"), 0, chunk.data_page_offset
+    while done < size:
         file.seek(position)
         if not (header := _HEADER.match(file.read(_LONGEST_HEADER))):
             return None

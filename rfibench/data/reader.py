@@ -1,7 +1,9 @@
 """Reading a dataset's splits, with each shard checked against the manifest before its first use."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +11,10 @@ import numpy as np
 
 from rfibench.data.digest import BLOCK_ROWS
 from rfibench.data.manifest import Shard, read_manifest
-from rfibench.data.shards import read_blocks, read_waveforms
+from rfibench.data.shards import UNREADABLE, read_blocks, read_waveforms
 from rfibench.errors import RfibenchError, suggest
 from rfibench.files import sha256
+from rfibench.generators.rows import Rows
 from rfibench.parallel import parallel_map
 
 SCALAR_COLUMNS = {"label": np.int64, "snr_db": np.float64, "sample_rate_hz": np.float64}
@@ -79,6 +82,19 @@ class Dataset:
                 f"{path} {state}; repeat the command that made the dataset, which rewrites only that file."
             )
 
+    @contextmanager
+    def decoding(self, shard: Shard) -> Iterator[Path]:
+        """A stranger's shard can match its checksum, and still not be what the manifest describes."""
+        try:
+            yield self.folder / shard.path
+        except UNREADABLE as error:
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
+                raise
+            raise RfibenchError(
+                f"{self.folder / shard.path} does not hold the rows that the manifest describes; "
+                "delete the dataset, and build or fetch it again."
+            ) from error
+
     def blocks(self, split: str) -> list[Block]:
         if split not in self.manifest.rows:
             raise RfibenchError(f"{self.folder} has no split {split!r}; {suggest(split, self.manifest.rows)}")
@@ -95,9 +111,10 @@ class Dataset:
         def fill(number: int) -> None:
             shard, group = blocks[number]
             part = slice(starts[number], starts[number + 1])
-            rows = read_waveforms(self.folder / shard.path, group, iq[part], list(scalars))
-            for name, column in scalars.items():
-                column[part] = rows[name]
+            with self.decoding(shard) as path:
+                rows = read_waveforms(path, group, iq[part], list(scalars))
+                for name, column in scalars.items():
+                    column[part] = self._checked_column(rows, name, blocks[number])
 
         for _ in parallel_map(fill, range(len(blocks))):
             pass
@@ -105,11 +122,19 @@ class Dataset:
 
     def column(self, split: str, name: str) -> np.ndarray:
         """One scalar column of a split, without reading the waveforms."""
-        shards = list(dict.fromkeys(block.shard for block in self.blocks(split)))
-        self.require_whole(shards)
-        return np.concatenate(
-            [rows[name] for shard in shards for rows in read_blocks(self.folder / shard.path, None, [name])]
-        )
+        blocks, parts = self.blocks(split), []
+        self.require_whole(list(dict.fromkeys(block.shard for block in blocks)))
+        for shard, own in groupby(blocks, lambda block: block.shard):
+            with self.decoding(shard) as path:
+                stored = zip(read_blocks(path, None, [name]), own, strict=True)
+                parts += [self._checked_column(rows, name, block) for rows, block in stored]
+        return np.concatenate(parts)
+
+    def _checked_column(self, rows: Rows, name: str, block: Block) -> np.ndarray:
+        column = np.asarray(rows[name]).reshape(block.rows)
+        if name == "label" and not np.isin(column, range(len(self.task.classes))).all():
+            raise ValueError("a label has no class")
+        return column
 
     def load(self, split: str) -> Records:
         """A whole split in memory."""

@@ -18,6 +18,7 @@ from rfibench.generators.rows import Ragged, Rows
 
 CONTENT_KEY = b"rfibench.content"
 WAVEFORM_COLUMNS = ("i", "q")
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, pa.ArrowException)
 # Noise does not compress, and statistics of samples help no query. A page of this size is encoded within the cache.
 WRITER_OPTIONS = {
     "compression": "none",
@@ -94,8 +95,10 @@ def read_waveforms(path: Path, group: int, iq: np.ndarray, columns: list[str]) -
     """Fill `iq`, of shape (rows, 2, samples), from one block, and return its other named columns."""
     with path.open("rb", buffering=0) as raw, pq.ParquetFile(path, pre_buffer=False) as file:
         for part, name in enumerate(WAVEFORM_COLUMNS):
-            samples = plain_samples(raw, file.metadata.row_group(group).column(file.schema_arrow.names.index(name)))
-            iq[:, part] = _read_block(file, group, [name])[name] if samples is None else samples.reshape(len(iq), -1)
+            chunk = file.metadata.row_group(group).column(file.schema_arrow.names.index(name))
+            samples = plain_samples(raw, chunk, iq[:, part].size)
+            values = _read_block(file, group, [name])[name] if samples is None else samples
+            iq[:, part] = np.asarray(values).reshape(iq[:, part].shape)
         return _read_block(file, group, columns)
 
 
@@ -104,7 +107,7 @@ def intact_hashes(path: Path) -> bytes | None:
     try:
         hashes = b"".join(map(block_hash, read_blocks(path)))
         written = (pq.read_metadata(path).metadata or {}).get(CONTENT_KEY)
-    except (OSError, ValueError, pa.ArrowException):
+    except UNREADABLE:
         return None
     return hashes if written == hashlib.sha256(hashes).hexdigest().encode() else None
 

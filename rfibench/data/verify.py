@@ -32,7 +32,7 @@ def verify_digest(dataset: Dataset) -> None:
             return shard.split, intact_hashes(dataset.folder / shard.path) or b""
 
         digest = dataset_digest(parallel_map(rehash, manifest.files))
-    if digest != manifest.digest or (manifest.plan and manifest.rows != manifest.plan.rows):
+    if digest != manifest.digest:
         raise RfibenchError(f"The rows of {dataset.folder} do not match its manifest; delete it and build it again.")
 
 
@@ -41,7 +41,8 @@ def _regenerate(dataset: Dataset, plan: Plan, split: str) -> int:
     numbers = np.unique(np.linspace(0, len(blocks) - 1, SAMPLED_BLOCKS).astype(int)).tolist()
     for number in numbers:
         block, start = blocks[number], number * BLOCK_ROWS
-        (stored,) = read_blocks(dataset.folder / block.shard.path, [block.group])
+        with dataset.decoding(block.shard) as path:
+            (stored,) = read_blocks(path, [block.group])
         if block_hash(stored) != block_hash(generate(plan, split, start, start + block.rows)):
             raise RfibenchError(
                 f"{split} rows from {start} on in {dataset.folder} are not what its settings generate; "

@@ -25,6 +25,10 @@ def create(spec: ModelSpec, task: Task, settings: dict[str, Any]) -> nn.Module:
             raise RfibenchError(f"The recipe's model settings for {spec.name}: {explain(error)}") from None
         except ValueError as error:
             raise RfibenchError(f"Cannot build {spec.name}: {error}.") from None
+        except (TypeError, RuntimeError, OverflowError, MemoryError) as error:  # from sizes that no tensor can have
+            raise RfibenchError(
+                f"Cannot build {spec.name} at this size ({_describe(error)}); make it smaller."
+            ) from error
     try:
         inspect.signature(factory).bind(task, **settings)
     except TypeError as error:

@@ -7,6 +7,7 @@ from timm.models.vgg import cfgs as vgg_layouts
 from torch import Tensor, nn
 
 from rfibench.models.front_ends import Spectrogram, SpectrogramSettings
+from rfibench.models.layers import Depth
 from rfibench.models.winograd import use_winograd
 from rfibench.suites.task import Task
 
@@ -57,7 +58,7 @@ def build_vit(
     spectrogram: SpectrogramSettings,
     patch: tuple[PositiveInt, PositiveInt] = (16, 16),
     width: PositiveInt = 192,
-    depth: PositiveInt = 12,
+    depth: Depth = 12,
     heads: PositiveInt = 3,
 ) -> nn.Module:
     """The defaults are ViT-Tiny/16's."""

@@ -7,11 +7,15 @@ copy every activation to it and back.
 import copy
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
 from torch.nn.utils import fuse_conv_bn_eval
+
+Depth = Annotated[int, Field(gt=0, le=1000)]  # in blocks; a file's word must not build them without end
 
 
 class Conv1d(nn.Conv1d):

@@ -9,6 +9,7 @@ from torch.nn.functional import linear
 
 from rfibench.files import Frozen
 from rfibench.models.front_ends import Spectrogram, SpectrogramSettings
+from rfibench.models.layers import Depth
 from rfibench.models.scan.conv import TAPS, causal_conv
 from rfibench.models.scan.op import selective_scan
 from rfibench.suites.task import Task
@@ -24,7 +25,7 @@ class MambaSettings(Frozen):
 
     patch: tuple[PositiveInt, PositiveInt] = (16, 16)
     width: PositiveInt = 192
-    depth: PositiveInt = 24
+    depth: Depth = 24
     states: PositiveInt = 16
 
 

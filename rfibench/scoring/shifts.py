@@ -40,5 +40,6 @@ def stored_shifts(folder: Path, seeds: int) -> ShiftScores | None:
 def save_shifts(folder: Path, scores: ShiftScores) -> Path:
     if earlier := stored_shifts(folder, scores.seeds):
         require_same(folder / SHIFTS, earlier, scores)
-    write_json(folder / SHIFTS, scores)
+    else:
+        write_json(folder / SHIFTS, scores)
     return folder / SHIFTS

@@ -72,7 +72,7 @@ def test_loading_equals_pandas_whatever_the_pages(monkeypatch, options):
 def test_our_own_pages_are_read_directly(tiny):
     path = tiny.folder / tiny.manifest.files[0].path
     with path.open("rb") as file:
-        assert plain_samples(file, pq.read_metadata(path).row_group(0).column(1)) is not None
+        assert plain_samples(file, pq.read_metadata(path).row_group(0).column(1), 140 * 4096) is not None
 
 
 def test_repeating_a_build_changes_nothing(cli, copy):
