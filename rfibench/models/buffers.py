@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from rfibench.dsp.lanes import WIDTH
 
@@ -20,6 +21,15 @@ def match_threads() -> int:
     if torch.get_num_threads() != wanted:  # Starting Numba's pool resets OpenMP's thread count.
         torch.set_num_threads(wanted)
     return threads
+
+
+def is_unwatched(tensor: Tensor) -> bool:
+    """Whether no gradient, counter or compiler follows this CPU tensor, so that a kernel may be called directly.
+
+    Going through torch's dispatcher takes a tenth of a forward pass on one record.
+    """
+    plain = type(tensor) is Tensor and tensor.is_cpu and not torch.compiler.is_compiling()
+    return plain and torch.is_inference_mode_enabled() and not is_in_torch_dispatch_mode()
 
 
 def storage_dtype(tensor: Tensor) -> torch.dtype:

@@ -11,6 +11,7 @@ from torch.nn.functional import interpolate, pad
 
 from rfibench.dsp.jit import kernel
 from rfibench.files import Frozen
+from rfibench.models.buffers import is_unwatched
 
 TINY = 1e-30
 
@@ -60,7 +61,7 @@ def _power(pairs: np.ndarray, out: np.ndarray) -> None:
 
 def power(x: Tensor) -> Tensor:
     """|x|² of a complex tensor. CPU inference uses a kernel, since torch is slow on interleaved parts."""
-    if torch.is_inference_mode_enabled() and x.is_cpu and x.dtype == torch.complex64 and type(x) is Tensor:
+    if is_unwatched(x) and x.dtype == torch.complex64:
         out = torch.empty(x.shape, dtype=torch.float32)
         _power(x.numpy().ravel().view(np.float32), out.numpy().ravel())
         return out

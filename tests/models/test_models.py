@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 import rfibench
 from rfibench.generators.generate import generate
@@ -173,6 +174,16 @@ def test_winograd_matches_torchs_convolution(shape):
         0 < (ours - theirs).abs().max() < 5e-5 * theirs.abs().max()
         for ours, theirs in zip(found[:3], expected, strict=False)
     )
+
+
+def test_inference_gives_the_same_with_and_without_the_dispatcher():
+    model, iq = create("hybrid").eval(), records("hybrid", 3)[0]
+    with torch.inference_mode():
+        direct = model(iq)
+        with FlopCounterMode(display=False) as counter:
+            model(iq)
+    torch.testing.assert_close(direct, model(iq))
+    assert torch.ops.rfibench.selective_scan in counter.get_flop_counts()["Global"]
 
 
 def test_vision_mamba_gives_the_same_in_parts(monkeypatch):

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import register_flop_formula
 
 from rfibench.dsp.jit import inline, kernel
 from rfibench.dsp.lanes import WIDTH, Lanes, accumulate, load, sigmoid, silu_slope, store
-from rfibench.models.buffers import as_arrays, match_threads, padded, storage_dtype, trimmed
+from rfibench.models.buffers import as_arrays, is_unwatched, match_threads, padded, storage_dtype, trimmed
 
 TAPS = 4
 
@@ -21,7 +21,7 @@ def causal_conv(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool = False) 
     backwards.
     """
     if x.device.type == "cpu" and not torch.compiler.is_exporting():
-        return _fused(x, weight, bias, reverse)
+        return (_convolve if is_unwatched(x) else _fused)(x, weight, bias, reverse)
     return reference_conv(x, weight, bias, reverse)
 
 
@@ -82,13 +82,15 @@ def _backward(arrays: Any, direction: int) -> None:
         _backward_row(arrays, np.intp(row), direction)
 
 
-@torch.library.custom_op("rfibench::causal_conv", mutates_args=(), device_types="cpu")
-def _fused(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool) -> Tensor:
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool) -> Tensor:
     samples = padded(x, storage_dtype(x))
     out = torch.empty_like(samples)
     match_threads()
     _forward(*as_arrays(samples, padded(weight.T), padded(bias), out), -1 if reverse else 1)
     return trimmed(out, x)
+
+
+_fused = torch.library.custom_op("rfibench::causal_conv", _convolve, mutates_args=(), device_types="cpu")
 
 
 @torch.library.custom_op("rfibench::causal_conv_backward", mutates_args=(), device_types="cpu")

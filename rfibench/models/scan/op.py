@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.utils.flop_counter import register_flop_formula
 
 from rfibench.dsp.lanes import WIDTH
+from rfibench.models.buffers import is_unwatched
 from rfibench.models.scan.backends import FUSED, backend_for, implementation
 from rfibench.models.scan.reference import CHUNK
 
@@ -28,7 +29,7 @@ def selective_scan(
     if (shapes := [tensor.shape for tensor in inputs]) != expected:
         raise ValueError(f"selective_scan needs shapes {[*map(tuple, expected)]}, and got {[*map(tuple, shapes)]}.")
     save = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
-    return scan_op(*inputs, reverse, save, backend_for(u.device))[0]
+    return (_scan if is_unwatched(u) else scan_op)(*inputs, reverse, save, backend_for(u.device))[0]
 
 
 def _saved_states(u: Tensor, a: Tensor, save: bool, backend: str) -> Tensor:
@@ -36,8 +37,7 @@ def _saved_states(u: Tensor, a: Tensor, save: bool, backend: str) -> Tensor:
     return u.new_empty((u.shape[0], chunks, -(-a.shape[0] // WIDTH) * WIDTH * a.shape[1]), dtype=torch.float32)
 
 
-@torch.library.custom_op("rfibench::selective_scan", mutates_args=())
-def scan_op(
+def _scan(
     u: Tensor,
     delta: Tensor,
     a: Tensor,
@@ -55,6 +55,9 @@ def scan_op(
     if backend in FUSED:
         return implementation(backend).forward(inputs, saved, reverse), saved
     return implementation(backend).scan(*inputs, reverse).contiguous(), saved
+
+
+scan_op = torch.library.custom_op("rfibench::selective_scan", _scan, mutates_args=())
 
 
 @torch.library.custom_op("rfibench::selective_scan_backward", mutates_args=())
