@@ -47,10 +47,15 @@ class TwoNodes:
         # Without this file, the head asks cloud metadata addresses where it runs, whatever the settings above.
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
 
-    def start(self):
+    def __enter__(self):
         head = "--head", f"--port={self.port}", f"--temp-dir={self.folder}", "--include-dashboard=false", "--no-monitor"
-        self.add_node(*head, env={"HOME": str(self.folder)})
-        self.add_node(f"--address={self.address}")
+        try:
+            self.add_node(*head, env={"HOME": str(self.folder)})
+            self.add_node(f"--address={self.address}")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
 
     def add_node(self, *options, env=None):
         shared = f"--node-ip-address={LOOPBACK}", "--num-cpus=1", "--num-gpus=0", "--object-store-memory=100000000"
@@ -82,7 +87,7 @@ class TwoNodes:
                 os.kill(pid, signal.SIGKILL)
         return len(doomed)
 
-    def stop(self):
+    def __exit__(self, *_):
         for number, node in enumerate(self.nodes):
             self.kill(number)
             node.wait()

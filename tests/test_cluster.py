@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import rfibench
+from rfibench.cluster import connect
 from tests.ray_cluster import ENVIRONMENT, LOOPBACK, TwoNodes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cluster is watched through /proc")
@@ -18,13 +19,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cluster is 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with tempfile.TemporaryDirectory(prefix="ray") as folder:
-        nodes = TwoNodes(folder)
-        try:
-            nodes.start()
-            yield nodes
-        finally:
-            nodes.stop()
+    with tempfile.TemporaryDirectory(prefix="ray") as folder, TwoNodes(folder) as nodes:
+        yield nodes
 
 
 def outputs(folder):
@@ -59,8 +55,6 @@ def test_a_grid_gives_the_local_predictions_though_a_worker_dies(cli, cluster, t
 
 
 def test_errors_on_a_node_reach_the_user_as_one_line(cluster):
-    from rfibench.cluster import connect
-
     with pytest.MonkeyPatch.context() as patch:
         for name, value in ENVIRONMENT.items():
             patch.setenv(name, value)
