@@ -35,9 +35,9 @@ def peer():
 def timed(benchmark):
     """The median seconds of some work, after a warm-up."""
 
-    def seconds(work, rounds, **options):
+    def seconds(work, rounds, warm_ups=1, **options):
         os.sync()  # Writing back an earlier benchmark's files would take a core.
-        benchmark.pedantic(work, rounds=rounds, warmup_rounds=1, **options)
+        benchmark.pedantic(work, rounds=rounds, warmup_rounds=warm_ups, **options)
         return benchmark.stats.stats.median
 
     return seconds

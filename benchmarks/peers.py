@@ -11,19 +11,20 @@ from pathlib import Path
 import torch
 
 DEVICE = "cuda" if sys.argv[1].endswith("_gpu") else "cpu"
+WARM_UPS = 3
 CPU_INFO = Path("/proc/cpuinfo")
 MIXED = (False, True) if CPU_INFO.exists() and "avx512_bf16" in CPU_INFO.read_text() else (False,)
 
 
 def median_s(work, rounds=3):
     times = []
-    for _ in range(rounds + 1):
+    for _ in range(WARM_UPS + rounds):
         started = time.perf_counter()
         work()
         if DEVICE == "cuda":
             torch.cuda.synchronize()
         times.append(time.perf_counter() - started)
-    return statistics.median(times[1:])
+    return statistics.median(times[WARM_UPS:])
 
 
 def autocast(mixed):

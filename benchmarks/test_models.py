@@ -10,6 +10,7 @@ from rfibench.harness.trainer import Trainer
 from rfibench.models.scan.op import scan_op
 
 CPU = choose_device("cpu")
+SETTLING_STEPS = 3  # until the heap stops growing; the peers get as many
 
 
 def training_step(name, batch):
@@ -30,7 +31,7 @@ def matrix_product_flops_per_s():
 
 
 def test_vision_mamba_training(timed, peer, report):
-    ours_s = timed(training_step("vision-mamba", 48), 3) / 48
+    ours_s = timed(training_step("vision-mamba", 48), 3, SETTLING_STEPS) / 48
     report("Vision Mamba, training, a sample", ours_s, "mambapy", peer("vim_training"), 10)
     flops = 3 * rfibench.profile("vision-mamba", "paper", latency=False).flops
     report(
@@ -71,7 +72,7 @@ def test_scan(timed, peer, report):
 
 
 def test_resnet18_training(timed, peer, report):
-    ours_s = timed(training_step("resnet18", 48), 3) / 48
+    ours_s = timed(training_step("resnet18", 48), 3, SETTLING_STEPS) / 48
     report("ResNet18, training, a sample", ours_s, "timm, torch's defaults", peer("resnet18_defaults", tuned=False), 2)
     report("ResNet18, training, a sample", ours_s, "timm, tuned", peer("resnet18_tuned"), 0.9)
 

@@ -35,7 +35,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else str(error)
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
             cause += f": {error.filename}" if error.filename else ""
             raise click.ClickException(f"{cause}. Mend that and repeat the command; finished work is kept.") from error
         except KeyboardInterrupt:

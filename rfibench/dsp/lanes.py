@@ -1,4 +1,7 @@
-"""Sixteen float32 channels as one Numba value, so that kernels vectorise by construction on any CPU."""
+"""Several float32 channels as one Numba value, so that kernels vectorise by construction on any CPU.
+
+A value has `WIDTH` lanes, or `WIDE` where a long chain of operations needs more work in flight than registers.
+"""
 
 import operator
 from collections.abc import Callable
@@ -11,32 +14,43 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from rfibench.dsp.jit import inline
 
-WIDTH = 16
+WIDTH, WIDE = 16, 32
 LOG2_E = 1.4426950408889634
-_FLOATS, _INTS, _HALVES = (ir.VectorType(kind, WIDTH) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(16)))
+_ROUNDER = 12582912.0  # 1.5 · 2^23: adding it rounds to an integer, and leaves that in the low bits
 
 Lanes = Any
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, width: int) -> None:
+        super().__init__(f"rfibench.lanes{width}")
+        self.width = width
 
 
-_lanes = _LanesType("rfibench.lanes")
+def _floats(width: int) -> Any:
+    return ir.VectorType(ir.FloatType(), width)
+
+
+def _ints(width: int, bits: int = 32) -> Any:
+    return ir.VectorType(ir.IntType(bits), width)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, _floats(kind.width))
 
 
-def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
+def _width(*kinds: Any) -> int:
+    return next((kind.width for kind in kinds if isinstance(kind, _LanesType)), WIDTH)
+
+
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+    if isinstance(kind, _LanesType):
         return value
     scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTS(0))
+    first = builder.insert_element(_floats(width)(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _ints(width)(0))
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, vector: Any) -> Any:
@@ -46,44 +60,72 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any, vector: Any) -
     return builder.bitcast(cgutils.get_item_pointer(context, builder, kinds[0], array, index), vector.as_pointer())
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The lanes that start at array[index]. An int16 array holds the bits of bfloat16 values."""
+def _loader(width: int) -> Any:
+    floats, ints, halves = _floats(width), _ints(width), _ints(width, 16)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if array.dtype == types.float32:
-            return builder.load(_address(context, builder, signature.args, values, _FLOATS), align=4, typ=_FLOATS)
-        halves = builder.load(_address(context, builder, signature.args, values, _HALVES), align=2, typ=_HALVES)
-        return builder.bitcast(builder.shl(builder.zext(halves, _INTS), _INTS(16)), _FLOATS)
+    @intrinsic
+    def load(_: Any, array: Any, index: Any) -> Any:
+        """The lanes that start at array[index]. An int16 array holds the bits of bfloat16 values."""
 
-    return _lanes(array, index), emit
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            if array.dtype == types.float32:
+                return builder.load(_address(context, builder, signature.args, values, floats), align=4, typ=floats)
+            bits = builder.load(_address(context, builder, signature.args, values, halves), align=2, typ=halves)
+            return builder.bitcast(builder.shl(builder.zext(bits, ints), ints(16)), floats)
+
+        return _LanesType(width)(array, index), emit
+
+    return load
+
+
+load, load_wide = _loader(WIDTH), _loader(WIDE)
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """A scalar fills `WIDTH` lanes."""
+    width = _width(value)
+    ints, halves = _ints(width), _ints(width, 16)
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        floats = _broadcast(context, builder, values[2], value)
+        floats = _broadcast(context, builder, values[2], value, width)
         if array.dtype == types.float32:
-            builder.store(floats, _address(context, builder, signature.args, values, _FLOATS), align=4)
+            builder.store(floats, _address(context, builder, signature.args, values, floats.type), align=4)
         else:
-            rounded = builder.lshr(builder.add(builder.bitcast(floats, _INTS), _INTS(0x8000)), _INTS(16))
-            address = _address(context, builder, signature.args, values, _HALVES)
-            builder.store(builder.trunc(rounded, _HALVES), address, align=2)
+            rounded = builder.lshr(builder.add(builder.bitcast(floats, ints), ints(0x8000)), ints(16))
+            address = _address(context, builder, signature.args, values, halves)
+            builder.store(builder.trunc(rounded, halves), address, align=2)
 
     return types.void(array, index, value), emit
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask for array[index] to be brought into cache. An index outside the array is harmless."""
+def prefetch(_: Any, arrays: Any, index: Any) -> Any:
+    """Ask for the `WIDE` lanes at an index of each array to be brought into cache. One outside them is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, word = _address(context, builder, signature.args, values, ir.IntType(8)), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        word, line = ir.IntType(32), _floats(WIDTH)
+        kind = ir.FunctionType(ir.VoidType(), [line.as_pointer(), word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
+        for array, value in zip(arrays, cgutils.unpack_tuple(builder, values[0]), strict=True):
+            address = _address(context, builder, (array, index), (value, values[1]), line)
+            for number in range(WIDE // WIDTH):
+                builder.call(function, [builder.gep(address, [word(number)]), word(0), word(3), word(1)])
 
-    return types.void(array, index), emit
+    return types.void(arrays, index), emit
+
+
+def _add_halves(builder: Any, vector: Any, until_width: int) -> Any:
+    while (width := vector.type.count // 2) >= until_width:
+        halves = (_ints(width)(list(range(k, k + width))) for k in (0, width))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves), flags=("contract",))
+    return vector
+
+
+@intrinsic
+def narrowed(_: Any, value: Any) -> Any:
+    """`WIDTH` lanes with the same sum."""
+    return _LanesType(WIDTH)(value), lambda _, builder, __, values: _add_halves(builder, values[0], WIDTH)
 
 
 @intrinsic
@@ -91,28 +133,25 @@ def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, width = values[0], WIDTH
-        while width := width // 2:
-            halves = (ir.VectorType(ir.IntType(32), width)(list(range(k, k + width))) for k in (0, width))
-            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
-        return builder.extract_element(vector, ir.IntType(32)(0))
+        return builder.extract_element(_add_halves(builder, values[0], 1), ir.IntType(32)(0))
 
     return types.float32(value), emit
 
 
+def _elementwise(instruction: Callable[..., Any], *kinds: Any) -> Any:
+    """An intrinsic's signature and code, for operands of which any may be a scalar."""
+    width = _width(*kinds)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return instruction(
+            builder, *(_broadcast(context, builder, *pair, width) for pair in zip(values, kinds, strict=True))
+        )
+
+    return _LanesType(width)(*kinds), emit
+
+
 def _binary(instruction: Callable[[Any, Any, Any], Any]) -> Any:
-    """An operation on two operands, either of which may be a scalar."""
-
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return instruction(
-                builder, *(_broadcast(context, builder, *pair) for pair in zip(values, (a, b), strict=True))
-            )
-
-        return _lanes(a, b), emit
-
-    return apply
+    return intrinsic(lambda _, a, b: _elementwise(instruction, a, b))
 
 
 def _define(python_operator: Any, name: str) -> None:
@@ -123,7 +162,7 @@ def _define(python_operator: Any, name: str) -> None:
         def implementation(a: Any, b: Any) -> Any:
             return apply(a, b)
 
-        return implementation if _lanes in (a, b) else None
+        return implementation if isinstance(a, _LanesType) or isinstance(b, _LanesType) else None
 
 
 for _operator, _name in (
@@ -137,12 +176,29 @@ for _operator, _name in (
 # Both keep a NaN in their first operand.
 at_least = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
 at_most = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
-# Adds the low bits of b to the exponent of a.
-_add_exponent = _binary(
-    lambda builder, a, b: builder.bitcast(
-        builder.add(builder.bitcast(a, _INTS), builder.shl(builder.bitcast(b, _INTS), _INTS(23))), _FLOATS
+
+
+@_binary
+def _add_exponent(builder: Any, a: Any, b: Any) -> Any:
+    """Adds the low bits of b to the exponent of a."""
+    ints = _ints(a.type.count)
+    return builder.bitcast(
+        builder.add(builder.bitcast(a, ints), builder.shl(builder.bitcast(b, ints), ints(23))), a.type
     )
-)
+
+
+@intrinsic
+def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a b + c, as one instruction even where the product is used twice."""
+
+    def instruction(builder: Any, *values: Any) -> Any:
+        vector = values[0].type
+        name = f"llvm.fmuladd.v{vector.count}f32"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector] * 3), name), values
+        )
+
+    return _elementwise(instruction, a, b, c)
 
 
 @inline
@@ -151,24 +207,34 @@ def accumulate(array: Any, index: Any, value: Lanes) -> None:
 
 
 @inline
-def exp2(x: Lanes) -> Lanes:
-    """2^x to 3e-7. Holding x within ±60 keeps products clear of denormals, which are slow."""
-    bounded = at_most(at_least(x, -60.0), 60.0)
-    shifted = bounded + 12582912.0  # 1.5 · 2^23: rounds to an integer, and leaves it in the low bits
-    f = bounded - (shifted - 12582912.0)
+def accumulate_wide(array: Any, index: Any, value: Lanes) -> None:
+    store(array, index, load_wide(array, index) + value)
+
+
+@inline
+def exp2_of_product(a: Lanes, b: Lanes) -> Lanes:
+    """2^(a b) to 3e-7, for a b below 127. It stays above 2^-61, which keeps products clear of slow denormals."""
+    shifted = _multiply_add(a, b, _ROUNDER)
+    f = _multiply_add(a, b, _ROUNDER - shifted)
     series = 1.0 + f * (0.69314700 + f * (0.24022242 + f * (0.05550734 + f * (0.00967152 + f * 0.00132647))))
-    return _add_exponent(series, shifted)
+    return _add_exponent(series, at_least(shifted, _ROUNDER - 60.0))
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """With x held within ±40."""
+    return exp2_of_product(at_most(at_least(x, -40.0), 40.0), LOG2_E)
 
 
 @inline
 def sigmoid(x: Lanes) -> Lanes:
-    return 1.0 / (1.0 + exp2(x * -LOG2_E))
+    return 1.0 / (1.0 + exp(x * -1.0))
 
 
 @inline
 def softplus(x: Lanes) -> Lanes:
     """max(x, 0) + log(1 + e) with e = exp(-|x|), where log(1 + e) = 2 atanh(e / (2 + e))."""
-    e = exp2(at_most(x * LOG2_E, x * -LOG2_E))
+    e = exp(at_most(x, x * -1.0))
     s = e / (2.0 + e)
     q = s * s
     return at_least(x, 0.0) + s * (2.0 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * (2 / 11))))))

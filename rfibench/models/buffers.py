@@ -23,13 +23,15 @@ def match_threads() -> int:
     return threads
 
 
-def is_unwatched(tensor: Tensor) -> bool:
-    """Whether no gradient, counter or compiler follows this CPU tensor, so that a kernel may be called directly.
+def is_plain(tensor: Tensor) -> bool:
+    """Whether a tensor is on the CPU, and no counter, tracer or compiler needs to see each op on it."""
+    followed = torch.compiler.is_compiling() or torch.jit.is_tracing() or is_in_torch_dispatch_mode()
+    return type(tensor) is Tensor and tensor.is_cpu and not followed
 
-    Going through torch's dispatcher takes a tenth of a forward pass on one record.
-    """
-    plain = type(tensor) is Tensor and tensor.is_cpu and not torch.compiler.is_compiling()
-    return plain and torch.is_inference_mode_enabled() and not is_in_torch_dispatch_mode()
+
+def is_unwatched(tensor: Tensor) -> bool:
+    """Whether no gradient is needed either, so that a kernel may be called without the cost of torch's dispatcher."""
+    return torch.is_inference_mode_enabled() and is_plain(tensor)
 
 
 def storage_dtype(tensor: Tensor) -> torch.dtype:
@@ -37,9 +39,9 @@ def storage_dtype(tensor: Tensor) -> torch.dtype:
     return torch.bfloat16 if tensor.dtype == torch.bfloat16 else torch.float32
 
 
-def padded(tensor: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+def padded(tensor: Tensor, dtype: torch.dtype = torch.float32, width: int = WIDTH) -> Tensor:
     """Contiguous, with the last axis filled up to whole lanes."""
-    extra = -tensor.shape[-1] % WIDTH
+    extra = -tensor.shape[-1] % width
     tensor = pad(tensor, (0, extra)) if extra else tensor
     return (tensor if tensor.dtype == dtype else tensor.to(dtype)).contiguous()
 

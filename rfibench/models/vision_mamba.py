@@ -10,12 +10,12 @@ from torch.nn.functional import linear
 from rfibench.files import Frozen
 from rfibench.models.front_ends import Spectrogram, SpectrogramSettings
 from rfibench.models.layers import Depth
+from rfibench.models.rms_norm import RmsNorm
 from rfibench.models.scan.conv import TAPS, causal_conv
 from rfibench.models.scan.op import selective_scan
 from rfibench.suites.task import Task
 
 EXPANSION = 2
-NORM_EPS = 1e-5
 CACHED_VALUES_A_THREAD = 160_000
 DT_RANGE = (1e-3, 1e-1)
 
@@ -60,7 +60,7 @@ class Block(nn.Module):
     def __init__(self, settings: MambaSettings) -> None:
         super().__init__()
         width = settings.width
-        self.norm = nn.RMSNorm(width, eps=NORM_EPS)
+        self.norm = RmsNorm(width)
         self.in_proj = nn.Linear(width, 2 * EXPANSION * width, bias=False)
         self.onward = Direction(width, settings.states, reverse=False)
         self.back = Direction(width, settings.states, reverse=True)
@@ -87,13 +87,13 @@ class VisionMambaEncoder(nn.Module):
         self.class_token = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, 1, settings.width), std=0.02))
         self.positions = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, patches + 1, settings.width), std=0.02))
         self.blocks = nn.Sequential(*(Block(settings) for _ in range(settings.depth)))
-        self.norm = nn.RMSNorm(settings.width, eps=NORM_EPS)
+        self.norm = RmsNorm(settings.width)
 
     def forward(self, iq: Tensor) -> Tensor:
         patches = self.patches(self.front_end(iq)).flatten(2).transpose(1, 2)
         token = self.class_token.expand(patches.shape[0], -1, -1)
         tokens = torch.cat([patches[:, : self.middle], token, patches[:, self.middle :]], dim=1) + self.positions
-        if not tokens.is_cpu or torch.compiler.is_exporting():
+        if tokens.requires_grad or not tokens.is_cpu or torch.compiler.is_exporting():
             return self.norm(self.blocks(tokens)[:, self.middle])
         # A few records at a time go through all the blocks, so that their activations stay in cache.
         threads = torch.get_num_threads()

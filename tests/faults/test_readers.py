@@ -17,10 +17,9 @@ from rfibench.files import sha256
 
 RELEASED = Path(__file__).parents[1] / "formats/1"
 VALUE = re.compile(rb'"[^"\n]*"|-?\d[\d.e+-]*|\[[^][{}]*\]|\b(?:true|false|null)\b|[A-Za-z][\w.]*')
-ODD_VALUES = st.sampled_from(
-    [*b'0 1 -1 2 7 0.5 1e-300 1e308 -1e308 1e999 99999999999999999999 NaN null true "" "x" "../x"'.split(), b""]
-    + [*b'[] {} [0] [0,0] [1,2] [2,1] [[]] ["x"] "test" "\\u0000" "\\ud800"'.split()]
-)
+NUMBERS = b"0 1 -1 2 7 0.5 1e-300 1e308 -1e308 1e999 99999999999999999999 NaN"
+OTHERS = rb'null true "" "x" "../x" "test" "\u0000" "\ud800" [] {} [0] [0,0] [1,2] [2,1] [[]] ["x"]'
+ODD_VALUES = st.sampled_from([*NUMBERS.split(), *OTHERS.split(), b""])
 PLACES = st.integers(0, 10**6).map(lambda n: n * 2654435761)  # scattered, since hypothesis favours small numbers
 BYTE_EDITS = st.tuples(st.sampled_from(["overwrite", "insert", "cut"]), PLACES, st.binary(min_size=1, max_size=3))
 EDITS = st.one_of(*[st.tuples(st.just("value"), PLACES, ODD_VALUES)] * 3, BYTE_EDITS)

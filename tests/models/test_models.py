@@ -16,6 +16,7 @@ from rfibench.models.front_ends import Spectrogram, SpectrogramSettings, Wavefor
 from rfibench.models.layers import fold_batch_norms
 from rfibench.models.matched_cnn import MatchedFilters
 from rfibench.models.registry import registered
+from rfibench.models.rms_norm import RmsNorm
 from rfibench.models.self_onn import SelfOnn1d
 from rfibench.models.winograd import WinogradConv2d, use_winograd
 from rfibench.suites.plan import make_plan
@@ -176,6 +177,15 @@ def test_winograd_matches_torchs_convolution(shape):
     )
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 16), (3, 7, 48), (2, 5, 20)])
+def test_rms_norm_matches_torchs(shape):
+    layer, x, upstream = RmsNorm(shape[2]), (torch.randn(shape) / 100).requires_grad_(), torch.randn(shape)
+    nn.init.normal_(layer.weight)
+    outputs = layer(x), nn.functional.rms_norm(x, shape[2:], layer.weight, 1e-5)
+    found, expected = ((y, *torch.autograd.grad(y, [x, layer.weight], upstream)) for y in outputs)
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
 def test_inference_gives_the_same_with_and_without_the_dispatcher():
     model, iq = create("hybrid").eval(), records("hybrid", 3)[0]
     with torch.inference_mode():
@@ -186,6 +196,7 @@ def test_inference_gives_the_same_with_and_without_the_dispatcher():
     assert torch.ops.rfibench.selective_scan in counter.get_flop_counts()["Global"]
 
 
+@torch.no_grad()
 def test_vision_mamba_gives_the_same_in_parts(monkeypatch):
     model, iq = create("vision-mamba"), records("vision-mamba", 7)[0]
     whole = model(iq)

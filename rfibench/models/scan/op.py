@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import register_flop_formula
 
-from rfibench.dsp.lanes import WIDTH
+from rfibench.dsp.lanes import WIDE
 from rfibench.models.buffers import is_unwatched
 from rfibench.models.scan.backends import FUSED, backend_for, implementation
 from rfibench.models.scan.reference import CHUNK
@@ -34,7 +34,7 @@ def selective_scan(
 
 def _saved_states(u: Tensor, a: Tensor, save: bool, backend: str) -> Tensor:
     chunks = -(-u.shape[1] // CHUNK) if save and backend in FUSED else 0
-    return u.new_empty((u.shape[0], chunks, -(-a.shape[0] // WIDTH) * WIDTH * a.shape[1]), dtype=torch.float32)
+    return u.new_empty((u.shape[0], chunks, -(-a.shape[0] // WIDE) * WIDE * a.shape[1]), dtype=torch.float32)
 
 
 def _scan(
