@@ -13,6 +13,7 @@ from rfibench.models.layers import Depth
 from rfibench.models.rms_norm import RmsNorm
 from rfibench.models.scan.conv import TAPS, causal_conv
 from rfibench.models.scan.op import selective_scan
+from rfibench.models.thin_linear import ThinLinear
 from rfibench.suites.task import Task
 
 EXPANSION = 2
@@ -38,8 +39,8 @@ class Direction(nn.Module):
         self.reverse, self.sizes = reverse, [rank, states, states]
         self.conv_weight = nn.Parameter(torch.empty(channels, TAPS).uniform_(-(TAPS**-0.5), TAPS**-0.5))
         self.conv_bias = nn.Parameter(torch.empty(channels).uniform_(-(TAPS**-0.5), TAPS**-0.5))
-        self.x_proj = nn.Linear(channels, sum(self.sizes), bias=False)
-        self.dt_proj = nn.Linear(rank, channels, bias=False)
+        self.x_proj = ThinLinear(channels, sum(self.sizes))
+        self.dt_proj = ThinLinear(rank, channels)
         dt = torch.empty(channels).uniform_(*map(math.log, DT_RANGE)).exp()
         self.dt_bias = nn.Parameter(dt.expm1().log())
         self.a_log = nn.Parameter(torch.arange(1.0, states + 1).log().repeat(channels, 1))

@@ -18,6 +18,7 @@ from rfibench.models.matched_cnn import MatchedFilters
 from rfibench.models.registry import registered
 from rfibench.models.rms_norm import RmsNorm
 from rfibench.models.self_onn import SelfOnn1d
+from rfibench.models.thin_linear import ThinLinear
 from rfibench.models.winograd import WinogradConv2d, use_winograd
 from rfibench.suites.plan import make_plan
 
@@ -184,6 +185,16 @@ def test_rms_norm_matches_torchs(shape):
     outputs = layer(x), nn.functional.rms_norm(x, shape[2:], layer.weight, 1e-5)
     found, expected = ((y, *torch.autograd.grad(y, [x, layer.weight], upstream)) for y in outputs)
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("inputs", "outputs", "steps"), [(384, 44, 197), (12, 384, 7), (1, 5, 1), (20, 3, 13)])
+def test_thin_linear_matches_torchs(inputs, outputs, steps):
+    layer, x = ThinLinear(inputs, outputs), torch.randn(3, steps, 2 * inputs, requires_grad=True)
+    both = layer(x[..., :inputs]), nn.functional.linear(x[..., :inputs], layer.weight)
+    upstream = torch.randn_like(both[1])
+    found, expected = ((y, *torch.autograd.grad(y, [x, layer.weight], upstream)) for y in both)
+    assert type(both[0].grad_fn) is not type(both[1].grad_fn)
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-3)
 
 
 def test_inference_gives_the_same_with_and_without_the_dispatcher():
