@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 RFIBENCH := $(BIN)/rfibench
 
-.PHONY: run test lint bench tables monitor gpu-results
+.PHONY: run test lint bench tables monitor paper-results gpu-results
 
 # Install, build the official dataset, train the compact hybrid, and print its scores.
 run: $(VENV)/.installed
@@ -35,9 +35,12 @@ monitor: $(VENV)/.installed
 	$(RFIBENCH) run --model monitor --recipe shipped --data data/gnss-large --out runs/monitor-shipped
 	cp runs/monitor-shipped/weights.safetensors baselines/monitor.safetensors
 
-# Everything that needs a GPU. Stop it at any time: repeating it resumes.
+# The full-size models on the board. Stop either at any time: repeating it resumes.
+paper-results: $(VENV)/.installed
+	$(BIN)/python benchmarks/paper_results.py cpu
+
 gpu-results:
-	$(PYTHON) benchmarks/gpu_results.py
+	PYTHONPATH=.:$$PYTHONPATH $(PYTHON) benchmarks/paper_results.py cuda
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

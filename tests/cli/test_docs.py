@@ -75,6 +75,11 @@ def test_python(follow, capsys):
     assert int(capsys.readouterr().out.split()[-1]) > 3e9
 
 
+def test_scale(follow):
+    assert follow("scale.md") == []
+    assert not Path("data").exists()
+
+
 def test_your_model(follow):
     printed = follow("your-model.md", ["--set", "epochs=1", "--set", "tune_steps=5"])
     assert "timm:test_resnet" in printed[2]
