@@ -109,7 +109,7 @@ def connect(address: str | None, shared: Iterable[Path] = ()) -> Iterator[Cluste
                 _require_listening(address)
             try:
                 stack.enter_context(ray.init(address, logging_level="warning"))
-            except (ConnectionError, RuntimeError, ValueError) as error:
+            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
                 reason = str(error).strip().partition("\n")[0]
                 raise RfibenchError(f"Cannot join the Ray cluster at {address!r}: {reason}") from None
         yield Cluster(tuple(path.absolute() for path in shared))

@@ -79,6 +79,13 @@ def test_an_address_without_a_cluster_is_refused_at_once(cli):
     assert not list(Path().iterdir())
 
 
+def test_a_wrong_token_gives_a_message(cli, cluster):
+    process = cli.start("build-dataset", "--ray", cluster.address, env=ENVIRONMENT | {"RAY_AUTH_TOKEN": "wrong"})
+    stderr = process.communicate()[1]
+    assert "Error: Cannot join the Ray cluster" in stderr
+    assert "Traceback" not in stderr
+
+
 def test_a_build_has_the_official_digest_though_a_node_dies(cli, cluster, wait_for):
     process = cli.start("build-dataset", "--ray", cluster.address, "--json", env=ENVIRONMENT)
     wait_for(process, "data/*/data/train-00001*")

@@ -73,12 +73,8 @@ def run_grid(models: Sequence[str], request: Request) -> list[Run]:
     dataset = open_dataset(request.data or (specs[0].suites[0] if specs and specs[0].suites else None))
     if "train" not in dataset.manifest.rows:
         raise RfibenchError(f"{dataset.folder} has no train split; score a trained model on it with rfibench evaluate.")
-    start, jobs = _first_weights(request.init), []
-    for spec in specs or _suited(dataset, request.recipe):
-        settings = _settings(spec, dataset, request, start)
-        jobs.append(_Job(spec, settings, _folder(settings, dataset, request, alone=len(specs) == 1)))
-    if len({job.folder for job in jobs}) < len(jobs):
-        raise RfibenchError("Two of the models have one name, and so one folder; rename one, or run them apart.")
+    start = _first_weights(request.init)
+    jobs = _jobs(specs or _suited(dataset, request.recipe), dataset, request, start, alone=len(specs) == 1)
     runs = {job.folder: run_folder.finished(job.folder, job.settings, request.repeats) for job in jobs}
     for folder in filter(runs.get, runs):
         say(f"{folder} is already finished.")
@@ -134,13 +130,21 @@ def _settings(spec: ModelSpec, dataset: Dataset, request: Request, start: Path |
     )
 
 
-def _folder(settings: RunSettings, dataset: Dataset, request: Request, alone: bool) -> Path:
-    if request.out is not None:
-        return Path(request.out) if alone else Path(request.out) / run_folder.folder_name(settings)
-    manifest = dataset.manifest
+def _jobs(specs: list[ModelSpec], dataset: Dataset, request: Request, start: Path | None, alone: bool) -> list[_Job]:
+    """Each has a folder of its own, also where two files of one name hold different models."""
+    manifest, jobs = dataset.manifest, dict[Path, _Job]()
     plain = manifest.official and not (request.overrides or request.seed or request.tune or request.init)
     suffix = "" if manifest.suite.startswith(f"{DEFAULT_SUITE}-") else f"-{manifest.suite}"
-    return run_folder.default_folder(settings, suffix, plain)
+    for spec in specs:
+        settings = _settings(spec, dataset, request, start)
+        if request.out is None:
+            folder = run_folder.default_folder(settings, suffix, plain)
+            folder = run_folder.default_folder(settings, suffix, plain=False) if folder in jobs else folder
+        else:
+            folder = Path(request.out) if alone else Path(request.out) / run_folder.folder_name(settings)
+        if jobs.setdefault(folder, _Job(spec, settings, folder)).settings != settings:
+            raise RfibenchError(f"Two models are named {spec.name}, and would share {folder}; rename one's file.")
+    return list(jobs.values())
 
 
 def _finish(jobs: list[_Job], dataset: Dataset, request: Request, start: Path | None) -> Iterator[Run]:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import obey_permissions
+
 
 def imported_by(cli, *arguments):
     report = cli.process(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
@@ -43,3 +45,12 @@ def test_kernels_are_cached_outside_the_package_and_follow_their_sources(tmp_pat
 
     assert [value_and_cache_hits(inner) for inner in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
     assert {path.name for path in Path("mine").iterdir()} == {"outer.py", "inner.py"}
+
+
+def test_kernels_work_where_no_cache_can_be_written(tmp_path):
+    Path("locked").mkdir()
+    Path("locked/mine.py").write_text("from rfibench.dsp.jit import kernel\n@kernel\ndef f(): return 7\nprint(f())")
+    Path("locked").chmod(0o555)
+    env = os.environ | dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(tmp_path / "locked"))
+    assert subprocess.check_output([sys.executable, "locked/mine.py"], env=env, preexec_fn=obey_permissions) == b"7\n"
+    assert [path.name for path in Path("locked").iterdir()] == ["mine.py"]

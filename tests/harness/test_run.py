@@ -93,6 +93,14 @@ def test_edited_code_is_never_taken_for_a_finished_run(cli, tiny, mine):
     assert [row["state"] for row in cli("ls", "runs", "--json").json()] == ["finished"] * 2
 
 
+def test_two_files_of_one_name_get_two_folders(cli, tiny, mine):
+    Path("other").mkdir()
+    Path("other/mine.py").write_text(DROPOUT_MODEL.replace("width=8", "width=4"))
+    command = "run", "--model", f"{mine},other/{mine}", "--data", tiny.folder, "--set", "epochs=1"
+    assert len({result["parameters"] for result in cli(*command, "--json").json()}) == 2
+    assert "would share" in cli.refusal(*command, "--out", "grid")
+
+
 def test_the_grid_runs_every_model_of_the_suite(cli, tiny, own_registry):
     for name in set(registry.registered()) - {"vit", "matched-cnn", "monitor"}:
         del registry.registered()[name]

@@ -35,7 +35,6 @@ from rfibench.models.scan.reference import CHUNK
 
 Arrays = Any  # a tuple of NumPy arrays, in the order in which it is unpacked
 
-
 # What the scratch array holds for each step of a chunk.
 SLOTS = 11
 DT, DRIVE, Y, D_Y, DECAY, KEPT, D_DRIVE, D_DT, DT_SLOPE, D_GATE, X = range(SLOTS)
