@@ -63,7 +63,7 @@ def vim_training():
 def vim_forward():
     def seconds(model, mixed):
         with autocast(mixed):
-            return median_s(lambda: model(torch.randn(1, 197, 192)))
+            return median_s(lambda: model(torch.randn(1, 197, 192)), 15)
 
     return min(seconds(vim(pscan=pscan), mixed) for pscan in (True, False) for mixed in MIXED)
 

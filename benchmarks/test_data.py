@@ -14,8 +14,15 @@ from rfibench.generators.generate import generate
 from rfibench.suites.plan import make_plan
 
 
-def median_s(work, rounds, setup=lambda: None):
-    return statistics.median(timeit.repeat(work, setup, repeat=rounds, number=1))
+def in_turns(timed, ours, theirs, rounds, clear=lambda: None):
+    """Both median times. Taking turns gives both sides the same share of a busy machine's slow spells."""
+    their_times = []
+
+    def their_turn():
+        their_times.append(timeit.timeit(theirs, clear, number=1))
+        clear()
+
+    return timed(ours, rounds, setup=their_turn), statistics.median(their_times[1:])
 
 
 def test_generation(timed, peer, report):
@@ -37,29 +44,19 @@ def test_build(timed, report, tmp_path):
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
         os.sync()
 
-    ours_s = timed(python("-m", "rfibench", "build-dataset", "--out"), 3, setup=clear)
-    report(
-        "build-dataset, whole process",
-        ours_s,
-        "NumPy noise, hashed, to Parquet",
-        median_s(python(Path(__file__).with_name("noise_floor.py")), 3, clear),
-        1,
-    )
+    floor = python(Path(__file__).with_name("noise_floor.py"))
+    ours_s, theirs_s = in_turns(timed, python("-m", "rfibench", "build-dataset", "--out"), floor, 9, clear)
+    report("build-dataset, whole process", ours_s, "NumPy noise, hashed, to Parquet", theirs_s, 1)
     clear()
 
 
 def test_load(timed, report, dataset):
-    ours_s = timed(lambda: rfibench.load(dataset.folder, "train"), 5)
-    report(
-        "Loading train, with checksums",
-        ours_s,
-        "pyarrow's read_table",
-        median_s(lambda: pq.read_table(sorted(dataset.folder.glob("data/train-*"))), 5),
-        1 / 1.5,
-    )
+    files = sorted(dataset.folder.glob("data/train-*"))
+    ours_s, theirs_s = in_turns(timed, lambda: rfibench.load(dataset.folder, "train"), lambda: pq.read_table(files), 15)
+    report("Loading train, with checksums", ours_s, "pyarrow's read_table", theirs_s, 1 / 1.5)
 
 
 def test_classify(timed, report, tmp_path):
     np.random.default_rng(0).normal(0, 20, 100_000_000).astype(np.int8).tofile(tmp_path / "noise.bin")
-    ours_s = timed(lambda: rfibench.classify(tmp_path / "noise.bin", format="ci8", sample_rate=25e6), 3)
+    ours_s = timed(lambda: rfibench.classify(tmp_path / "noise.bin", format="ci8", sample_rate=25e6), 7)
     report("classify, 50 million samples", ours_s, "real time at 25 MS/s", 2.0, 1)

@@ -45,7 +45,7 @@ def test_vision_mamba_training(timed, peer, report):
 def test_vision_mamba_forward(timed, peer, report):
     model, iq = rfibench.create_model("vision-mamba", "paper").eval(), torch.randn(1, 2, 4096)
     with torch.inference_mode(), autocast(CPU):
-        ours_s = timed(lambda: model(iq), 30)
+        ours_s = timed(lambda: model(iq), 200)
     report("Vision Mamba, one forward pass", ours_s, "mambapy", peer("vim_forward"), 6)
 
 

@@ -83,6 +83,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def parse_json(model: type[Model], text: str, source: object) -> Model:
     try:
         content = json.loads(text)
+        json.dumps(content, ensure_ascii=False).encode()  # An escape can spell half a character, which no output takes.
     except (ValueError, RecursionError) as error:
         raise RfibenchError(f"{source} is not valid JSON: {error}.") from None
     version = content.get("format") if isinstance(content, dict) else None

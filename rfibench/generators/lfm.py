@@ -69,8 +69,11 @@ def add_chirp(
     doppler_hz: float,
     period_s: float,
     width_s: float,
-) -> None:
-    """Add one gated copy of the chirp to a signal of shape (2, n), and mark the samples where it is on."""
+) -> tuple[int, int]:
+    """Add one gated copy of the chirp to a signal of shape (2, n), and mark the samples where it is on.
+
+    Returns the span of samples that it may have changed.
+    """
     duration_s, bandwidth_hz, sample_rate_hz = pulse
     first = max(int((start_s + delay_s) * sample_rate_hz) - 1, 0)
     last = min(first + int(duration_s * sample_rate_hz) + 4, signal.shape[1])
@@ -85,6 +88,7 @@ def add_chirp(
         i[n] += gate * amplitude * cosine
         q[n] += gate * amplitude * sine
         marks[n] += gate
+    return first, last
 
 
 @kernel
@@ -92,18 +96,20 @@ def clean_signal(pulse: Pulse, scenes: Scenes, row: int, length: int) -> tuple[n
     """A row without noise, shape (2, length), with its echo_amplitude and snr_record_db."""
     signal, on = np.zeros((2, length)), np.zeros(length)
     start_s, gain = scenes.start_s[row], amplitude_ratio(scenes.jsr_db[row])
-    add_chirp(signal, on, pulse, start_s, 0.0, 1.0, scenes.echo_phase_rad[row], 0.0, np.nan, np.nan)
+    first, last = add_chirp(signal, on, pulse, start_s, 0.0, 1.0, scenes.echo_phase_rad[row], 0.0, np.nan, np.nan)
     doppler_hz, period_s, width_s = scenes.doppler_hz[row], scenes.slice_period_s[row], scenes.slice_width_s[row]
     for k in range(scenes.copies[row], scenes.copies[row + 1]):
         delay_s, phase_rad = scenes.delays_s[k], scenes.phases_rad[k]
-        add_chirp(signal, on, pulse, start_s, delay_s, gain, phase_rad, doppler_hz, period_s, width_s)
+        span = add_chirp(signal, on, pulse, start_s, delay_s, gain, phase_rad, doppler_hz, period_s, width_s)
+        first, last = min(first, span[0]), max(last, span[1])
     lit = 0
-    for n in range(length):
-        lit += on[n] > 0.0
-    echo_amplitude = np.sqrt(power_ratio(scenes.snr_db[row]) * lit / energy(signal))
-    samples = signal.reshape(-1)
-    for n in range(2 * length):
-        samples[n] *= echo_amplitude
+    for mark in on[first:last]:
+        lit += mark > 0.0
+    echo_amplitude = np.sqrt(power_ratio(scenes.snr_db[row]) * lit / energy(signal[:, first:last]))
+    for part in range(2):
+        samples = signal[part, first:last]
+        for n in range(len(samples)):
+            samples[n] *= echo_amplitude
     return signal, echo_amplitude, scenes.snr_db[row] + decibels(lit / length)
 
 

@@ -98,7 +98,7 @@ def commands(group=main, prefix=""):
         yield from commands(command, f"{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
 
 
-@pytest.mark.parametrize(("name", "command"), commands())
+@pytest.mark.parametrize(("name", "command"), list(commands()))
 def test_the_command_reference_has_every_option(name, command):
     (row,) = (line for line in (DOCS / "commands.md").read_text().splitlines() if line.startswith(f"| `{name} "))
     flags = {(option.secondary_opts or option.opts)[0] for option in command.params} - {"--json"}
