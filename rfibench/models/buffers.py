@@ -30,8 +30,8 @@ def is_plain(tensor: Tensor) -> bool:
 
 
 def is_unwatched(tensor: Tensor) -> bool:
-    """Whether no gradient is needed either, so that a kernel may be called without the cost of torch's dispatcher."""
-    return torch.is_inference_mode_enabled() and is_plain(tensor)
+    """Whether no gradient is needed either, so that a kernel may stand in for torch's ops."""
+    return not torch.is_grad_enabled() and is_plain(tensor)
 
 
 def storage_dtype(tensor: Tensor) -> torch.dtype:

@@ -11,9 +11,10 @@ from rfibench.files import Frozen
 from rfibench.models.front_ends import Spectrogram, SpectrogramSettings
 from rfibench.models.layers import Depth
 from rfibench.models.rms_norm import RmsNorm
+from rfibench.models.scan.both_ways import both_ways, gains
 from rfibench.models.scan.conv import TAPS, causal_conv
 from rfibench.models.scan.op import selective_scan
-from rfibench.models.thin_linear import ThinLinear
+from rfibench.models.scan.thin_linear import ThinLinear
 from rfibench.suites.task import Task
 
 EXPANSION = 2
@@ -51,6 +52,17 @@ class Direction(nn.Module):
         dt, b, c = self.x_proj(u).split(self.sizes, dim=2)
         return selective_scan(u, self.dt_proj(dt), -self.a_log.exp(), b, c, self.skip, z, self.dt_bias, self.reverse)
 
+    def weights(self) -> tuple[Tensor, ...]:
+        return (
+            self.conv_weight,
+            self.conv_bias,
+            self.x_proj.weight,
+            self.dt_proj.weight,
+            self.dt_bias,
+            self.a_log,
+            self.skip,
+        )
+
     def no_weight_decay(self) -> set[str]:
         return {"a_log"}
 
@@ -73,7 +85,11 @@ class Block(nn.Module):
         normed = self.norm(tokens)
         # Two products give the kernels contiguous x and z, where one would need two copies.
         x, z = (linear(normed, half) for half in self.in_proj.weight.chunk(2))
-        return tokens.add(self.out_proj(self.onward(x, z) + self.back(x, z)), alpha=0.5)
+        if gains(x, self.in_proj.weight):
+            summed = both_ways(x, z, self.onward.weights(), self.back.weights())
+        else:
+            summed = self.onward(x, z) + self.back(x, z)
+        return tokens.add(self.out_proj(summed), alpha=0.5)
 
 
 class VisionMambaEncoder(nn.Module):

@@ -11,14 +11,16 @@ from torch.utils.flop_counter import FlopCounterMode
 import rfibench
 from rfibench.generators.generate import generate
 from rfibench.generators.rows import waveforms
+from rfibench.harness.device import torch_threads
 from rfibench.harness.recipe import load_recipe
 from rfibench.models.front_ends import Spectrogram, SpectrogramSettings, Waveform
 from rfibench.models.layers import fold_batch_norms
 from rfibench.models.matched_cnn import MatchedFilters
 from rfibench.models.registry import registered
 from rfibench.models.rms_norm import RmsNorm
+from rfibench.models.scan.thin_linear import ThinLinear
 from rfibench.models.self_onn import SelfOnn1d
-from rfibench.models.thin_linear import ThinLinear
+from rfibench.models.vision_mamba import Block, Direction, MambaSettings
 from rfibench.models.winograd import WinogradConv2d, use_winograd
 from rfibench.suites.plan import make_plan
 
@@ -197,13 +199,23 @@ def test_thin_linear_matches_torchs(inputs, outputs, steps):
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-3)
 
 
-def test_inference_gives_the_same_with_and_without_the_dispatcher():
-    model, iq = create("hybrid").eval(), records("hybrid", 3)[0]
-    with torch.inference_mode():
-        direct = model(iq)
+@pytest.mark.parametrize(
+    ("width", "states", "steps", "mixed"), [(192, 16, 197, False), (16, 5, 3, False), (48, 16, 33, True)]
+)
+def test_inference_through_a_block_matches_the_reference(monkeypatch, width, states, steps, mixed):
+    torch.manual_seed(0)
+    block, tokens = Block(MambaSettings(width=width, states=states, depth=1)), torch.randn(3, steps, width)
+    with torch.no_grad(), torch_threads(2):
+        for parameter in block.parameters():
+            parameter += torch.randn_like(parameter) / 10
+        with monkeypatch.context() as patch, torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            patch.delattr(Direction, "forward")
+            fused = block(tokens)
         with FlopCounterMode(display=False) as counter:
-            model(iq)
-    torch.testing.assert_close(direct, model(iq))
+            block(tokens)
+        monkeypatch.setenv("RFIBENCH_SCAN", "reference")
+        expected = block(tokens)
+    assert (fused - expected).abs().max() < (3e-2 if mixed else 1e-5) * (expected - tokens).abs().max()
     assert torch.ops.rfibench.selective_scan in counter.get_flop_counts()["Global"]
 
 

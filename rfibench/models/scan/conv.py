@@ -11,7 +11,7 @@ from torch.utils.flop_counter import register_flop_formula
 
 from rfibench.dsp.jit import inline, kernel
 from rfibench.dsp.lanes import WIDTH, Lanes, accumulate, load, sigmoid, silu_slope, store
-from rfibench.models.buffers import as_arrays, is_unwatched, match_threads, padded, storage_dtype, trimmed
+from rfibench.models.buffers import as_arrays, match_threads, padded, storage_dtype, trimmed
 
 TAPS = 4
 
@@ -21,7 +21,7 @@ def causal_conv(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool = False) 
     backwards.
     """
     if x.device.type == "cpu" and not torch.compiler.is_exporting():
-        return (_convolve if is_unwatched(x) else _fused)(x, weight, bias, reverse)
+        return _fused(x, weight, bias, reverse)
     return reference_conv(x, weight, bias, reverse)
 
 
@@ -47,13 +47,20 @@ def _filtered(x: np.ndarray, weight: np.ndarray, row: int, t: int, channel: int,
     return y
 
 
+@inline
+def convolve_step(
+    x: np.ndarray, weight: np.ndarray, bias: np.ndarray, out: np.ndarray, row: int, t: int, direction: int
+) -> None:
+    for channel in range(0, x.shape[2], WIDTH):
+        y = _filtered(x, weight, row, t, channel, direction) + load(bias, (channel,))
+        store(out, (row, t, channel), y * sigmoid(y))
+
+
 @kernel(parallel=True)
 def _forward(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, out: np.ndarray, direction: int) -> None:
     for job in prange(x.shape[0] * x.shape[1]):
         row, t = divmod(np.intp(job), x.shape[1])
-        for channel in range(0, x.shape[2], WIDTH):
-            y = _filtered(x, weight, row, t, channel, direction) + load(bias, (channel,))
-            store(out, (row, t, channel), y * sigmoid(y))
+        convolve_step(x, weight, bias, out, row, t, direction)
 
 
 @kernel
@@ -82,15 +89,13 @@ def _backward(arrays: Any, direction: int) -> None:
         _backward_row(arrays, np.intp(row), direction)
 
 
-def _convolve(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool) -> Tensor:
+@torch.library.custom_op("rfibench::causal_conv", mutates_args=(), device_types="cpu")
+def _fused(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool) -> Tensor:
     samples = padded(x, storage_dtype(x))
     out = torch.empty_like(samples)
     match_threads()
     _forward(*as_arrays(samples, padded(weight.T), padded(bias), out), -1 if reverse else 1)
     return trimmed(out, x)
-
-
-_fused = torch.library.custom_op("rfibench::causal_conv", _convolve, mutates_args=(), device_types="cpu")
 
 
 @torch.library.custom_op("rfibench::causal_conv_backward", mutates_args=(), device_types="cpu")

@@ -64,7 +64,7 @@ def _time(chunk: int, step: int, length: int, reverse: bool) -> int:
 
 
 @kernel
-def _forward_row(
+def forward_row(
     inputs: Arrays, out: np.ndarray, saved: np.ndarray, row: int, first: int, last: int, reverse: bool
 ) -> None:
     u, delta, a, b, c, d, z, bias = inputs
@@ -104,7 +104,7 @@ def _forward(inputs: Arrays, out: np.ndarray, saved: np.ndarray, parts: int, rev
     for job in prange(out.shape[0] * parts):
         row, part = divmod(np.intp(job), parts)
         first, last = tiles * part // parts, tiles * (part + 1) // parts
-        _forward_row(inputs, out, saved, row, first, last, reverse)
+        forward_row(inputs, out, saved, row, first, last, reverse)
 
 
 @kernel

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.utils.flop_counter import register_flop_formula
 
 from rfibench.dsp.lanes import WIDE
-from rfibench.models.buffers import is_unwatched
 from rfibench.models.scan.backends import FUSED, backend_for, implementation
 from rfibench.models.scan.reference import CHUNK
 
@@ -29,7 +28,7 @@ def selective_scan(
     if (shapes := [tensor.shape for tensor in inputs]) != expected:
         raise ValueError(f"selective_scan needs shapes {[*map(tuple, expected)]}, and got {[*map(tuple, shapes)]}.")
     save = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
-    return (_scan if is_unwatched(u) else scan_op)(*inputs, reverse, save, backend_for(u.device))[0]
+    return scan_op(*inputs, reverse, save, backend_for(u.device))[0]
 
 
 def _saved_states(u: Tensor, a: Tensor, save: bool, backend: str) -> Tensor:
@@ -37,7 +36,8 @@ def _saved_states(u: Tensor, a: Tensor, save: bool, backend: str) -> Tensor:
     return u.new_empty((u.shape[0], chunks, -(-a.shape[0] // WIDE) * WIDE * a.shape[1]), dtype=torch.float32)
 
 
-def _scan(
+@torch.library.custom_op("rfibench::selective_scan", mutates_args=())
+def scan_op(
     u: Tensor,
     delta: Tensor,
     a: Tensor,
@@ -55,9 +55,6 @@ def _scan(
     if backend in FUSED:
         return implementation(backend).forward(inputs, saved, reverse), saved
     return implementation(backend).scan(*inputs, reverse).contiguous(), saved
-
-
-scan_op = torch.library.custom_op("rfibench::selective_scan", _scan, mutates_args=())
 
 
 @torch.library.custom_op("rfibench::selective_scan_backward", mutates_args=())

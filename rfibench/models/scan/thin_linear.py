@@ -18,7 +18,8 @@ ROWS = 6  # at once: their sums fill AVX2's registers
 
 
 @kernel
-def _some_rows(a: np.ndarray, b: np.ndarray, out: np.ndarray, first: int) -> None:
+def some_rows(a: np.ndarray, b: np.ndarray, out: np.ndarray, first: int) -> None:
+    """`ROWS` rows of a @ b. Any columns of a beyond the rows of b are ignored."""
     last = np.uintp(len(a) - 1)  # It stands in for the rows past the end.
     r0, r1, r2 = np.uintp(first), min(np.uintp(first + 1), last), min(np.uintp(first + 2), last)
     r3, r4, r5 = min(np.uintp(first + 3), last), min(np.uintp(first + 4), last), min(np.uintp(first + 5), last)
@@ -38,7 +39,7 @@ def _products(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     groups = (a.shape[1] + ROWS - 1) // ROWS
     for job in prange(len(a) * groups):
         record, group = divmod(np.intp(job), groups)
-        _some_rows(a[record], b[record % len(b)], out[record], group * ROWS)
+        some_rows(a[record], b[record % len(b)], out[record], group * ROWS)
 
 
 def _product(a: Tensor, b: Tensor) -> Tensor:

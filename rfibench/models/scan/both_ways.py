@@ -1,0 +1,78 @@
+"""Inference through a block's two directions on a CPU, each from its convolution to its gate on one thread.
+
+Op by op, the threads hand every activation back and forth, which for one record costs a third of the time.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from rfibench.dsp.jit import kernel
+from rfibench.dsp.lanes import WIDE, WIDTH, exp, load_wide, store
+from rfibench.models.buffers import as_arrays, is_unwatched, match_threads
+from rfibench.models.scan.backends import backend_for
+from rfibench.models.scan.conv import convolve_step
+from rfibench.models.scan.cpu import Arrays, forward_row
+from rfibench.models.scan.thin_linear import ROWS, some_rows
+
+
+@kernel
+def _transposed(weight: np.ndarray) -> np.ndarray:
+    """With its rows filled up to whole lanes."""
+    out = np.zeros((weight.shape[1], -(-len(weight) // WIDTH) * WIDTH), np.float32)
+    for j in range(weight.shape[1]):
+        for k in range(len(weight)):
+            out[j, k] = weight[k, j]
+    return out
+
+
+@kernel
+def _linear(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Of the first columns of x, which has one record."""
+    matrix = _transposed(weight)
+    out = np.empty((1, x.shape[1], matrix.shape[1]), np.float32)
+    for first in range(0, x.shape[1], ROWS):
+        some_rows(x[0], matrix, out[0], first)
+    return out
+
+
+@kernel
+def _direction(x: np.ndarray, z: np.ndarray, parameters: Arrays, out: np.ndarray, reverse: bool) -> None:
+    conv_weight, conv_bias, x_proj, dt_proj, dt_bias, a_log, skip = parameters
+    rank, states, tiles = dt_proj.shape[1], a_log.shape[1], len(a_log) // WIDE
+    u, taps = np.empty(x.shape, np.float32), _transposed(conv_weight)
+    for t in range(x.shape[1]):
+        convolve_step(x, taps, conv_bias, u, 0, t, -1 if reverse else 1)
+    coupled = _linear(u, x_proj)
+    b, c = coupled[:, :, rank : rank + states].copy(), coupled[:, :, rank + states : rank + 2 * states].copy()
+    a, logs = np.empty((tiles, states, WIDE), np.float32), _transposed(a_log)
+    for tile in range(tiles):
+        for n in range(states):
+            store(a, (tile, n, 0), exp(load_wide(logs, (n, tile * WIDE))) * -1.0)
+    unsaved = np.empty((1, 0, tiles, states, WIDE), np.float32)
+    forward_row((u, _linear(coupled, dt_proj), a, b, c, skip, z, dt_bias), out, unsaved, 0, 0, tiles, reverse)
+
+
+@kernel(parallel=True)
+def _directions(x: np.ndarray, z: np.ndarray, onward: Arrays, back: Arrays, out: np.ndarray) -> None:
+    for job in prange(2 * len(x)):
+        record, way = divmod(np.intp(job), 2)
+        own = slice(record, record + 1)
+        _direction(x[own], z[own], back if way else onward, out[way][own], way == 1)
+
+
+def gains(x: Tensor, parameter: Tensor) -> bool:
+    """Whether `both_ways` can take this input, and has work for every thread."""
+    fits = is_unwatched(x) and x.shape[2] % WIDE == 0 and parameter.dtype == torch.float32 and x.dtype != torch.float16
+    return fits and 2 * len(x) >= torch.get_num_threads() and backend_for(x.device) == "numba"
+
+
+def both_ways(x: Tensor, z: Tensor, onward: Sequence[Tensor], back: Sequence[Tensor]) -> Tensor:
+    """The sum of the two directions, whose parameters are in the order in which `_direction` unpacks them."""
+    out = torch.empty(2, *x.shape, dtype=torch.float32)
+    match_threads()
+    _directions(*as_arrays(x, z), as_arrays(*onward), as_arrays(*back), out.numpy())
+    return out[0] + out[1]
