@@ -27,7 +27,7 @@ class Cluster:
     def cores(self) -> int:
         import ray
 
-        return int(ray.cluster_resources().get("CPU", 1))
+        return max(int(ray.cluster_resources().get("CPU", 1)), 1)
 
     def for_models(self, device: str) -> Self:
         """A task takes a GPU and its share of the cores, or else the cores of the smallest node."""
@@ -44,19 +44,26 @@ class Cluster:
     def map(
         self, function: Callable[[Item], Outcome], items: Iterable[Item], workers: int | None = None
     ) -> Generator[Outcome, None, None]:
-        """With at most `workers` tasks at once; by default, as many as the cluster holds."""
+        """With at most `workers` unfinished tasks; by default, twice as many as the cluster has cores.
+
+        After an error, those end with the connection. They are not cancelled, because cancelling a task just as it
+        ends makes Ray abort the whole program.
+        """
         import ray
 
         task, stored = ray.remote(**self.resources)(_work), ray.put(function)
         pending: deque[Any] = deque()
+        unfinished: list[Any] = []
         try:
             for item in items:
                 pending.append(task.remote(stored, item, Path.cwd(), self.shared, rfibench.__version__))
-                if len(pending) == workers:
+                unfinished.append(pending[-1])
+                if len(unfinished) >= (workers or 2 * self.cores()):
+                    unfinished = ray.wait(unfinished)[1]
+                while pending and pending[0] not in unfinished:
                     yield ray.get(pending.popleft())
             while pending:
-                yield ray.get(pending[0])
-                pending.popleft()
+                yield ray.get(pending.popleft())
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None)
             if isinstance(cause, RfibenchError | OSError):
@@ -66,9 +73,6 @@ class Cluster:
                 f"A task failed on the Ray cluster ({reason}); check that each node runs and has rfibench, "
                 "and repeat the command, which resumes."
             ) from error
-        finally:
-            for unfinished in pending if ray.is_initialized() else ():
-                ray.cancel(unfinished)
 
 
 def _work(

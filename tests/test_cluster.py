@@ -63,8 +63,9 @@ def test_errors_on_a_node_reach_the_user_as_one_line(cluster):
                 list(nodes.map(abs, [1]))
             Path("unshared").touch()
             assert list(nodes.map(abs, range(0, -5, -1), 2)) == [0, 1, 2, 3, 4]
-            with pytest.raises(FileNotFoundError):
-                list(nodes.map(Path.read_text, [Path("absent")]))
+            for _ in range(50):  # An error must never race with the tasks that are still running.
+                with pytest.raises(FileNotFoundError):
+                    list(nodes.map(Path.read_text, [Path("absent")] * 9))
             with pytest.raises(rfibench.RfibenchError, match=r"^A task failed on the Ray cluster \(bad operand"):
                 list(nodes.map(abs, ["text"]))
             with pytest.raises(rfibench.RfibenchError, match="the Ray cluster has none"):
