@@ -200,7 +200,7 @@ def own_folder(folder: Path, *markers: str) -> Iterator[None]:
 def _remove_partial_files(folder: Path) -> None:
     """Those that a killed command or worker left. A subfolder with a lock of its own is another command's."""
     for path in folder.iterdir():
-        if path.match(f".*{PARTIAL}"):
+        if path.match(f".*.{'[0-9a-f]' * 8}{PARTIAL}"):
             path.unlink(missing_ok=True)
         elif path.is_dir() and not (path.is_symlink() or path.name.startswith(".") or (path / LOCK).exists()):
             _remove_partial_files(path)

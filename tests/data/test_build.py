@@ -118,6 +118,15 @@ def test_a_folder_that_is_someone_elses_is_left_alone(cli):
     assert Path("copy/README.md").read_text() == "mine"
 
 
+def test_only_our_own_partial_files_are_cleared(cli):
+    Path("copy").mkdir()
+    ours, theirs = Path("copy/.manifest.json.0123abcd.partial"), Path("copy/.download.partial")
+    ours.touch()
+    theirs.touch()
+    cli(*TINY)
+    assert (ours.exists(), theirs.exists()) == (False, True)
+
+
 def test_show(cli, tiny):
     assert "140 train" in cli("show", tiny.folder, "--out", "classes.png").stdout
     assert Path("classes.png").read_bytes().startswith(b"\x89PNG")

@@ -1,5 +1,6 @@
 """Past a limit comes a refusal within little memory and processor time. Below it, memory stays flat."""
 
+import os
 import resource
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # Each threa
 
 def capped(cli, mebibytes, processor_s, *arguments):
     def cap():
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # Memory grows with the cores.
         resource.setrlimit(resource.RLIMIT_DATA, (mebibytes * MIB,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (processor_s,) * 2)
 
