@@ -29,8 +29,8 @@ def read_predictions(path: Path, truth: Truth, dataset_rows: int | None = None) 
     ids = {split: _row_ids(path, split, lines, len(truth.splits[split].label)) for split, lines in cells.items()}
     labels = _class_ids(path, cells, truth.classes)
     predictions = {split: labels[split][np.argsort(ids[split])][None] for split in cells}
-    names = _spellings(truth.classes)
-    if not any(line.cells[1].casefold() in names for lines in cells.values() for line in lines):
+    written = {line.cells[1] for lines in cells.values() for line in lines}
+    if all(_class_named(text, truth.classes) is None for text in written):
         _require_counted_from_zero(path, predictions, truth)
     _require_known_classes(path, cells, labels, truth.classes)
     return predictions
@@ -103,23 +103,27 @@ def _row_ids(path: Path, split: str, lines: list[Line], rows: int) -> np.ndarray
     return np.fromiter(seen, np.int64)
 
 
-def _spellings(classes: tuple[str, ...]) -> dict[str, int]:
-    """Also with the apostrophe that keeps a spreadsheet from reading a name as a formula."""
-    return {prefix + name.casefold(): label for prefix in ("'", "") for label, name in enumerate(classes)}
+def _class_named(text: str, classes: tuple[str, ...]) -> int | None:
+    """In any letter case that fits one class only, and with the apostrophe that keeps a name from being a formula."""
+    for name in (text, text.removeprefix("'")):
+        if name in classes:
+            return classes.index(name)
+        if len(alike := [label for label, each in enumerate(classes) if each.casefold() == name.casefold()]) == 1:
+            return alike[0]
+    return None
 
 
 def _class_ids(path: Path, cells: dict[str, list[Line]], classes: tuple[str, ...]) -> dict[str, np.ndarray]:
-    known = _spellings(classes)
+    known: dict[str, int] = {}
 
     def class_id(line: Line) -> int:
-        text = line.cells[1].casefold()
+        text = line.cells[1]
         if text not in known:
-            if (number := _whole_number(text)) is None:
+            if (label := _class_named(text, classes)) is None and (label := _whole_number(text)) is None:
                 raise RfibenchError(
-                    f"{path}, line {line.number}: unknown label {line.cells[1]!r}; "
-                    f"the classes are {', '.join(classes)}."
+                    f"{path}, line {line.number}: unknown label {text!r}; the classes are {', '.join(classes)}."
                 )
-            known[text] = number
+            known[text] = label
         return known[text]
 
     return {split: np.array([class_id(line) for line in lines]) for split, lines in cells.items()}

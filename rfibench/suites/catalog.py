@@ -15,9 +15,10 @@ DEFAULT_SUITE = "lfm"
 
 def _read(path: Path) -> Suite:
     content = read_toml(path)
-    if (family := str(content.get("family", ""))) not in FAMILIES:
-        raise RfibenchError(f"{path} needs the key family; {suggest(family, FAMILIES)}")
-    return validate(FAMILIES[family], content, path)
+    if (family := str(content.get("family", "")).lower()) not in FAMILIES:
+        problem = f"has the unknown family {family!r}" if family else "needs the key family"
+        raise RfibenchError(f"{path} {problem}; {suggest(family, FAMILIES)}")
+    return validate(FAMILIES[family], content | {"family": family}, path)
 
 
 @functools.cache

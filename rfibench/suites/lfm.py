@@ -69,8 +69,6 @@ class LfmSuite(BaseSuite):
 
     @model_validator(mode="after")
     def _signals_fit(self) -> Self:
-        if len({name.casefold() for name in self.classes}) < len(self.classes):
-            raise ValueError("two class names differ only in letter case; rename one")
         self._check_fit(self.waveform)
         for shift in self.shifts.splits.values() if self.shifts else ():
             waveform = shift if isinstance(shift, WaveformShift) else self.waveform

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import rfibench
 from rfibench.errors import RfibenchError
 from rfibench.scoring.predictions import read_predictions
-from rfibench.scoring.truth import Truth
+from rfibench.scoring.truth import Labels, Truth
 from rfibench.suites.plan import make_plan
 
 TRUTH = Truth.of_plan(make_plan(snr="0,10", size=400))
@@ -121,3 +121,12 @@ def test_score_needs_no_dataset_and_keeps_an_earlier_run(cli, guesser):
     assert scores["accuracy"] == pytest.approx(0.9, abs=0.02) == rfibench.score("a.csv").accuracy
     assert not Path("data").exists()
     assert "other settings" in cli.refusal("score", guesser("b.csv", 0.5), "--out", "run")
+
+
+def test_classes_that_differ_only_in_letter_case_stay_apart():
+    truth = Truth(("Tone", "tone", "sweep"), {"test": Labels(np.arange(3), np.zeros(3))})
+    FILE.write_text("id,label\n0,Tone\n1,tone\n2,SWEEP\n")
+    assert read_predictions(FILE, truth)["test"].tolist() == [[0, 1, 2]]
+    FILE.write_text("id,label\n0,TONE\n1,tone\n2,sweep\n")
+    with pytest.raises(RfibenchError, match="unknown label 'TONE'; the classes are Tone, tone, sweep"):
+        read_predictions(FILE, truth)

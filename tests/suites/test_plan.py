@@ -83,7 +83,8 @@ def test_a_prefix_of_a_huge_split_is_a_fair_sample():
         ("[0, 10]", "[10, 0]", "runs backwards"),
         ("81.92e-6", "150e-6", "past the record"),
         ("[-5e6, 5e6]", "[-6e6, 6e6]", "passes Nyquist"),
-        ('family = "lfm"', 'family = "lmf"', "family"),
+        ('family = "lfm"', 'family = "lmf"', "unknown family 'lmf'"),
+        ('family = "lfm"', "", "needs the key family"),
         ("size = 18000", "size = = 18000", "not valid TOML"),
     ],
 )
@@ -91,3 +92,8 @@ def test_a_bad_suite_file_names_its_cause(repository, old, new, cause):
     Path("mine.toml").write_text((repository / "generators/lfm-v1.toml").read_text().replace(old, new))
     with pytest.raises(RfibenchError, match=cause):
         make_plan("mine.toml")
+
+
+def test_a_suite_files_family_may_be_in_capitals(repository):
+    Path("mine.toml").write_text((repository / "generators/lfm-v1.toml").read_text().replace('"lfm"', '"LFM"'))
+    assert make_plan("mine.toml").suite == make_plan("lfm-v1").suite
