@@ -44,7 +44,7 @@ class Cluster:
     def map(
         self, function: Callable[[Item], Outcome], items: Iterable[Item], workers: int | None = None
     ) -> Generator[Outcome, None, None]:
-        """With at most `workers` unfinished tasks; by default, twice as many as the cluster has cores.
+        """With at most `workers` unfinished tasks; by default, twice the cores that the cluster has by then.
 
         After an error, those end with the connection. They are not cancelled, because cancelling a task just as it
         ends makes Ray abort the whole program.

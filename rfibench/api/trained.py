@@ -11,7 +11,7 @@ from rfibench.files import packaged, parse_json
 from rfibench.harness.weights import WeightsInfo, load_weights
 from rfibench.models.registry import find_model
 from rfibench.scoring.stored import WEIGHTS, Run, open_run
-from rfibench.scoring.tensor_files import require_whole
+from rfibench.scoring.tensor_files import read_whole
 
 MONITOR = "monitor"
 RATE_TOLERANCE = 1e-3
@@ -26,7 +26,7 @@ class Trained:
 
     @property
     def info(self) -> WeightsInfo:
-        return parse_json(WeightsInfo, require_whole(self.weights[0]), self.weights[0])
+        return parse_json(WeightsInfo, read_whole(self.weights[0]).document, self.weights[0])
 
     def load(self, code: str | None, seed_number: int = 0) -> tuple[nn.Module, WeightsInfo]:
         """`code` is the user's own word for a model that is not part of rfibench."""

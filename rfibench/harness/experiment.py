@@ -13,7 +13,6 @@ import torch
 from torch import nn
 
 from rfibench.data.reader import Dataset
-from rfibench.errors import RfibenchError
 from rfibench.files import Document, read_json, write_json
 from rfibench.harness.batches import Batches
 from rfibench.harness.costs import measure_costs
@@ -21,7 +20,7 @@ from rfibench.harness.device import choose_device, describe_environment
 from rfibench.harness.fine_tuning import initialise_from
 from rfibench.harness.predict import predict
 from rfibench.harness.recipe import Recipe
-from rfibench.harness.run_folder import CHECKPOINT, TRAINING, TUNING, RunSettings
+from rfibench.harness.run_folder import CHECKPOINT, TRAINING, TUNING, RunSettings, whole_predictions
 from rfibench.harness.train import best_epoch, train
 from rfibench.harness.trainer import seed_torch
 from rfibench.harness.tune import best_rate, tune
@@ -31,7 +30,7 @@ from rfibench.models.registry import ModelSpec, import_factory
 from rfibench.models.vision_mamba import Direction
 from rfibench.progress import duration, say
 from rfibench.scoring.metrics import score
-from rfibench.scoring.predictions import PREDICTIONS, read_predictions, write_predictions
+from rfibench.scoring.predictions import PREDICTIONS, write_predictions
 from rfibench.scoring.result import Environment, Epoch, Result, Trial
 from rfibench.scoring.stored import WEIGHTS, join_seeds, seed_folder
 from rfibench.scoring.truth import Predictions, Truth
@@ -169,10 +168,8 @@ class Experiment:
         return read_json(Training, folder / TRAINING)
 
     def _predictions(self, folder: Path) -> Predictions:
-        with suppress(RfibenchError):  # Missing or damaged ones are made again.
-            stored = read_predictions(folder / PREDICTIONS, self.truth)
-            if stored.keys() == self.truth.splits.keys():
-                return stored
+        if stored := whole_predictions(folder, self.truth):
+            return stored
         predictions = predict(self._load(folder), self.dataset, self.truth.splits, self.device)
         write_predictions(folder / PREDICTIONS, self.truth.classes, predictions)
         return predictions

@@ -7,11 +7,12 @@ from rfibench.errors import RfibenchError
 from rfibench.files import Document, fingerprint, read_json, require_same, write_json
 from rfibench.harness.recipe import Recipe
 from rfibench.progress import say
-from rfibench.scoring.predictions import PREDICTIONS
+from rfibench.scoring.predictions import PREDICTIONS, read_predictions
 from rfibench.scoring.result import RESULT
 from rfibench.scoring.shifts import SHIFTS
 from rfibench.scoring.stored import WEIGHTS, Run, open_run, seed_folder
-from rfibench.scoring.tensor_files import whole_document
+from rfibench.scoring.tensor_files import read_whole
+from rfibench.scoring.truth import Predictions, Truth
 
 RUNS = Path("runs")
 SETTINGS = "run.json"
@@ -67,13 +68,27 @@ def finished(folder: Path, settings: RunSettings, repeats: int) -> Run | None:
 def _is_whole(run: Run) -> bool:
     """Weights that were deleted, to save space, are not missed."""
     try:
-        return run.predictions().keys() == run.labels().keys() and not any(map(_has_damaged_weights, run.seed_folders))
+        truth = run.truth()
     except RfibenchError:
         return False
+    return all(whole_predictions(each, truth) and not _has_damaged_weights(each) for each in run.seed_folders)
+
+
+def whole_predictions(folder: Path, truth: Truth) -> Predictions | None:
+    """A seed's predictions, unless some are missing or damaged."""
+    try:
+        stored = read_predictions(folder / PREDICTIONS, truth)
+    except RfibenchError:
+        return None
+    return stored if stored.keys() == truth.splits.keys() else None
 
 
 def _has_damaged_weights(folder: Path) -> bool:
-    return (folder / WEIGHTS).exists() and whole_document(folder / WEIGHTS) is None
+    try:
+        read_whole(folder / WEIGHTS)
+    except RfibenchError:
+        return (folder / WEIGHTS).exists()
+    return False
 
 
 def claim(folder: Path, settings: RunSettings, repeats: int) -> range:

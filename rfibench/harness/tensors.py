@@ -9,7 +9,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from rfibench.files import Model, parse_json, write_bytes
-from rfibench.scoring.tensor_files import METADATA_KEY, checksum, require_whole
+from rfibench.scoring.tensor_files import METADATA_KEY, checksum, read_whole
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], document: BaseModel) -> None:
@@ -25,5 +25,5 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], document: BaseModel) ->
 
 
 def load_tensors(path: Path, schema: type[Model]) -> tuple[dict[str, Tensor], Model]:
-    document = parse_json(schema, require_whole(path), path)
-    return load(path.read_bytes()), document
+    file = read_whole(path)
+    return load(file.content), parse_json(schema, file.document, path)

@@ -12,7 +12,7 @@ from rfibench.leaderboard.records import records_folder
 from rfibench.progress import say
 from rfibench.scoring.shifts import save_shifts, stored_shifts
 from rfibench.scoring.stored import WEIGHTS, Run
-from rfibench.scoring.tensor_files import require_whole
+from rfibench.scoring.tensor_files import read_whole
 from rfibench.scoring.truth import encode
 
 
@@ -35,7 +35,7 @@ def make_entry(
             f"{run.folder} has no predictions for sweep, which an entry needs; score a file with both test and sweep."
         )
     for path in filter(Path.exists, weights):
-        require_whole(path)
+        read_whole(path)
     other_data = result.trained_on not in (None, result.data_digest)
     if result.recipe_settings and not other_data:
         epochs = result.recipe_settings["epochs"]

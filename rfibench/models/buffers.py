@@ -34,6 +34,11 @@ def is_unwatched(tensor: Tensor) -> bool:
     return not torch.is_grad_enabled() and is_plain(tensor)
 
 
+def computes_in_float32(tensor: Tensor) -> bool:
+    """Whether torch would multiply it on the CPU in float32, and not in autocast's precision."""
+    return tensor.is_cpu and tensor.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
 def storage_dtype(tensor: Tensor) -> torch.dtype:
     """Activations are read and written as float32 or bfloat16. All arithmetic is float32."""
     return torch.bfloat16 if tensor.dtype == torch.bfloat16 else torch.float32

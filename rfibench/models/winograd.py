@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from rfibench.dsp.jit import inline, kernel
 from rfibench.dsp.lanes import WIDTH, Lanes, load, store
-from rfibench.models.buffers import as_arrays, match_threads
+from rfibench.models.buffers import as_arrays, computes_in_float32, match_threads
 
 NARROWEST, SMALLEST_SIDE, FEWEST_RECORDS = 64, 7, 16  # Below these, the transforms cost more than they save.
 TILES_AT_ONCE = 384  # for the narrowest layer, so that the transformed tiles stay in cache
@@ -151,8 +151,9 @@ class WinogradConv2d(nn.Conv2d):
     """Anything but float32 on a CPU takes torch's own path, as do export and inference on a few records."""
 
     def forward(self, x: Tensor) -> Tensor:
-        plain_float = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if torch.compiler.is_exporting() or not (plain_float and (self.training or len(x) >= FEWEST_RECORDS)):
+        if torch.compiler.is_exporting() or not (
+            computes_in_float32(x) and (self.training or len(x) >= FEWEST_RECORDS)
+        ):
             return super().forward(x)
         if min(x.shape[2:]) < SMALLEST_SIDE or x.shape[1] != self.in_channels:
             return super().forward(x)

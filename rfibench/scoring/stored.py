@@ -48,9 +48,13 @@ class Run:
         stored = read_json(TrueLabels, self.folder / LABELS, MOST_ROWS)  # a byte a row
         return {split: from_string(text) for split, text in stored.splits.items()}
 
-    def predictions(self) -> Predictions:
+    def truth(self) -> Truth:
+        """Without SNRs, which a run does not keep."""
         splits = {split: Labels(labels, np.full(len(labels), np.nan)) for split, labels in self.labels().items()}
-        truth = Truth(self.result.classes, splits)
+        return Truth(self.result.classes, splits)
+
+    def predictions(self) -> Predictions:
+        truth = self.truth()
         return join_seeds([read_predictions(folder / PREDICTIONS, truth) for folder in self.seed_folders])
 
 

@@ -3,7 +3,9 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from safetensors import SafetensorError, deserialize, safe_open
 
@@ -20,6 +22,11 @@ _TORCH_DTYPES = {
 }
 
 
+class TensorFile(NamedTuple):
+    content: bytes
+    document: str
+
+
 def checksum(tensors: Iterable[tuple[str, str, Sequence[int], memoryview]], document: str) -> str:
     """Over a JSON document, and each tensor's name, dtype, shape and bytes."""
     hasher = hashlib.sha256(document.encode())
@@ -29,21 +36,16 @@ def checksum(tensors: Iterable[tuple[str, str, Sequence[int], memoryview]], docu
     return hasher.hexdigest()
 
 
-def whole_document(path: Path) -> str | None:
-    """The document that a file holds, or None if the file is damaged."""
-    try:
-        with safe_open(path, "numpy") as file:
-            stored = json.loads(file.metadata()[METADATA_KEY])
-        found = deserialize(path.read_bytes())
-        tensors = [(name, _TORCH_DTYPES[each["dtype"]], each["shape"], each["data"]) for name, each in found]
-        return stored["document"] if checksum(tensors, stored["document"]) == stored["sha256"] else None
-    except (SafetensorError, KeyError, TypeError, ValueError, AttributeError, RecursionError):
-        return None
-
-
-def require_whole(path: Path) -> str:
+def read_whole(path: Path) -> TensorFile:
     if not path.is_file():
         raise RfibenchError(f"{path} is missing; check the path, or repeat the run that made it.")
-    if (document := whole_document(path)) is None:
-        raise RfibenchError(f"{path} is damaged, or was not written by rfibench; fetch it again, or repeat its run.")
-    return document
+    with suppress(SafetensorError, KeyError, TypeError, ValueError, AttributeError, RecursionError):
+        with safe_open(path, "numpy") as file:
+            stored = json.loads(file.metadata()[METADATA_KEY])
+        content = path.read_bytes()
+        parts = (
+            (name, _TORCH_DTYPES[each["dtype"]], each["shape"], each["data"]) for name, each in deserialize(content)
+        )
+        if checksum(parts, stored["document"]) == stored["sha256"]:
+            return TensorFile(content, stored["document"])
+    raise RfibenchError(f"{path} is damaged, or was not written by rfibench; fetch it again, or repeat its run.")

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from rfibench.dsp.jit import kernel
 from rfibench.dsp.lanes import WIDTH, load, store
-from rfibench.models.buffers import as_arrays, is_plain, match_threads, padded
+from rfibench.models.buffers import as_arrays, computes_in_float32, is_plain, match_threads, padded
 
 ROWS = 6  # at once: their sums fill AVX2's registers
 
@@ -72,8 +72,7 @@ class ThinLinear(nn.Linear):
         super().__init__(inputs, outputs, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        plain_float = is_plain(x) and x.dtype == self.weight.dtype == torch.float32
-        fits = x.shape[2:] == (self.in_features,) and x.numel() > 0
-        if plain_float and fits and x.requires_grad and not torch.is_autocast_enabled("cpu"):
+        fits = x.shape[2:] == (self.in_features,) and x.numel() > 0 and x.dtype == self.weight.dtype
+        if is_plain(x) and computes_in_float32(x) and fits and x.requires_grad:
             return _Linear.apply(x, self.weight)
         return super().forward(x)
