@@ -8,7 +8,7 @@ from rfibench.files import own_folder, packaged, read_toml, write_text
 from rfibench.leaderboard.entry import TRACKS
 from rfibench.leaderboard.ranking import LEGEND, Place, Ranking, all_places, suite_shift_table
 from rfibench.report import figures, formats
-from rfibench.report.canvas import colour, to_svg
+from rfibench.report.canvas import colour, line_style, to_svg
 from rfibench.report.pages import save_figures, templates
 from rfibench.report.summaries import hardware_text, numbers
 from rfibench.report.table import Table
@@ -40,12 +40,15 @@ def _suite_section(suite: str, tracks: dict[str, list[Place]]) -> dict[str, Any]
         place.standing.name + " †" * (not place.standing.reproductions): place.standing.result for place in places
     }
     flops = figures.accuracy_against_flops(marked)
+    shown = {place.standing.name for place in sorted(places, key=lambda place: place.rank)[:MOST_CURVES_SHOWN]}
     detects = any(result.false_alarm_rate for result in results.values())
     return {
         "name": suite,
         "tracks": {track: [place.cells() for place in members] for track, members in tracks.items()},
         "curves": to_svg(figures.snr_curves(results, legend=False), suite),
-        "switches": [(name, colour(number), number < MOST_CURVES_SHOWN) for number, name in enumerate(results)],
+        "switches": [
+            (name, f"{line_style(number)} {colour(number)}", name in shown) for number, name in enumerate(results)
+        ],
         "flops": flops and to_svg(flops, f"{suite}-flops"),
         "detection": to_svg(figures.detection_curves(results), f"{suite}-detection") if detects else None,
         "shifts": suite_shift_table(tracks),

@@ -151,11 +151,10 @@ class WinogradConv2d(nn.Conv2d):
     """Anything but float32 on a CPU takes torch's own path, as do export and inference on a few records."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.compiler.is_exporting() or not (
-            computes_in_float32(x) and (self.training or len(x) >= FEWEST_RECORDS)
-        ):
+        if torch.compiler.is_exporting() or not computes_in_float32(x):
             return super().forward(x)
-        if min(x.shape[2:]) < SMALLEST_SIDE or x.shape[1] != self.in_channels:
+        few = not self.training and len(x) < FEWEST_RECORDS
+        if few or min(x.shape[2:]) < SMALLEST_SIDE or x.shape[1] != self.in_channels:
             return super().forward(x)
         y = _Convolution.apply(x.permute(0, 2, 3, 1).contiguous(), self.weight).permute(0, 3, 1, 2)
         return y if self.bias is None else y + self.bias[:, None, None]

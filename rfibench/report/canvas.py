@@ -40,6 +40,11 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
+def line_style(number: int) -> str:
+    """Tells lines apart once the colours repeat. Matplotlib and CSS know it by the same name."""
+    return ("solid", "dashed", "dotted")[number // len(COLOURS) % 3]
+
+
 def in_percent(axes: Axes, label: str) -> None:
     axes.set_ylabel(label)
     axes.yaxis.set_major_formatter(PercentFormatter(1))

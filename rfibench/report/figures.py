@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from rfibench.report import formats
-from rfibench.report.canvas import COLOURS, colour, in_percent, new_figure, styled
+from rfibench.report.canvas import colour, in_percent, line_style, new_figure, styled
 from rfibench.report.summaries import hardware_text
 from rfibench.scoring.intervals import wilson
 from rfibench.scoring.result import Result
 
-MARKERS = "osD^vPX<>*"
+MARKERS = "osD^vPX<>*x"  # One more than the colours, so that the two do not repeat together.
 
 
 def _level_name(result: Result) -> str:
@@ -24,9 +24,8 @@ def _band(
     axes: Axes, x: Sequence[float], y: Sequence[float], intervals: Sequence[tuple[float, float]], number: int
 ) -> None:
     """A curve with its interval. Both have an id, by which a page can hide them."""
-    dashes = ("-", "--", ":")[number // len(COLOURS) % 3]
     axes.fill_between(x, *np.transpose(intervals), color=colour(number), alpha=0.15, linewidth=0, gid=f"band-{number}")
-    axes.plot(x, y, dashes, color=colour(number), marker=".", markersize=4, gid=f"curve-{number}")
+    axes.plot(x, y, linestyle=line_style(number), color=colour(number), marker=".", markersize=4, gid=f"curve-{number}")
 
 
 @styled()
@@ -130,7 +129,8 @@ def _accuracy_against(axes: Axes, results: Mapping[str, Result], costs: Mapping[
             )
     axes.set_xscale("log")
     axes.set_xlim(min(costs.values()) / 2, max(costs.values()) * 2)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    crowded = max(costs.values()) > 1e3 * min(costs.values())
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if crowded else (1, 3)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: formats.count(value)))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.legend(axes.containers, costs, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, fontsize="small")

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -83,6 +84,17 @@ def test_the_page_in_a_browser(site, width):
         assert page.get_by_text(AUTHOR).is_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert trouble == []
+
+
+def test_a_crowded_chart_shows_each_tracks_leader_and_no_two_lines_alike(cli, guesser):
+    for number in range(11):
+        rfibench.score(guesser(Path("guess.csv"), 0.95 - number / 20, number), out=f"run-{number}")
+        flops = 10**10 if number == 10 else 1000
+        cli(*f"submit run-{number} --name m{number} --author me --epochs 3 --flops {flops} --board board".split())
+    cli("leaderboard", "build", "--board", "board", "--out", "site")
+    switches = re.findall(r'( checked)?><i style="([^"]+)"></i>(\w+)', Path("site/index.html").read_text())
+    assert [name for checked, _, name in switches if checked] == ["m0", "m1", "m2", "m3", "m4", "m10"]
+    assert len({style for _, style, _ in switches}) == 11
 
 
 @pytest.mark.parametrize(("name", "flags"), [("README.md", ["--no-shifts"]), ("leaderboard/README.md", [])])
