@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import rfibench
+from rfibench.cli.interrupts import plain_interrupts
 from rfibench.errors import RfibenchError
 
 COMMANDS = (
@@ -25,7 +26,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with plain_interrupts():
+                return super().invoke(ctx)
         except RfibenchError as error:
             raise click.ClickException(str(error)) from error
         except click.exceptions.NoArgsIsHelpError:

@@ -78,6 +78,30 @@ def test_a_stop_at_random_moments(cli, work, stop, times):
     work.check_finishes(cli)
 
 
+INTERRUPTED_IMPORT = """
+import signal, time
+
+class Field:
+    def {method}(self, *_):
+        signal.raise_signal(signal.SIGINT)
+
+class Settings:
+    field = Field()
+
+del Settings.field
+for _ in range(1000):
+    time.sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize("method", ["__set_name__", "__del__"])
+def test_ctrl_c_that_python_wraps_or_drops(cli, tiny, method):
+    Path("mine.py").write_text(INTERRUPTED_IMPORT.format(method=method))
+    process = cli.start("run", "--model", "mine.py:build", "--data", tiny.folder)
+    assert process.communicate()[1].endswith("\nInterrupted. Repeat the command to resume it.\n")
+    assert process.returncode == 130
+
+
 def test_a_disk_that_fills_while_writing(cli, work):
     """To a writer, a limit on a file's size is a full disk, and setting one needs no privileges."""
     process = cli.start(*work.words, "out", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
