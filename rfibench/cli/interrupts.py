@@ -1,6 +1,7 @@
 """Making Ctrl-C end a command, wherever it strikes."""
 
 import _thread
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,6 +12,19 @@ RETRY_AFTER_S = 0.02
 
 def _follows_an_interrupt(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, KeyboardInterrupt) or _follows_an_interrupt(error.__context__))
+
+
+@contextmanager
+def raised_interrupts() -> Iterator[None]:
+    """Where Ctrl-C would end the process at once, it raises `KeyboardInterrupt`, so that work in hand is tidied."""
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextmanager

@@ -102,6 +102,31 @@ def test_ctrl_c_that_python_wraps_or_drops(cli, tiny, method):
     assert process.returncode == 130
 
 
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'click' and interrupt())",
+        "atexit.register(interrupt)",
+    ],
+    ids=["starting", "exiting"],
+)
+def test_ctrl_c_outside_the_work(cli, moment):
+    prelude = "import atexit, signal, sys\ninterrupt = lambda: signal.raise_signal(signal.SIGINT)\n"
+    Path("sitecustomize.py").write_text(prelude + moment)
+    process = cli.start("ls", "suites", env={"PYTHONPATH": str(Path.cwd())})
+    assert process.communicate()[1] == ""
+    assert process.returncode == -signal.SIGINT
+
+
+def test_a_command_that_was_told_to_ignore_ctrl_c(cli, tiny, mine, wait_for):
+    words = "run", "--model", mine, "--data", tiny.folder, "--out", "out"
+    process = cli.start(*words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
+    wait_for(process, "out/.lock")
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert process.returncode == 0
+
+
 def test_a_disk_that_fills_while_writing(cli, work):
     """To a writer, a limit on a file's size is a full disk, and setting one needs no privileges."""
     process = cli.start(*work.words, "out", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
