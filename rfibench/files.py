@@ -17,6 +17,7 @@ FORMAT = 1
 MAX_DOCUMENT_BYTES = 16 * 2**20
 LOCK = ".lock"
 PARTIAL = ".partial"
+TOKEN_BYTES = 4  # in a partial file's name
 
 
 class Frozen(BaseModel):
@@ -103,7 +104,7 @@ def atomic(path: Path) -> Iterator[Path]:
     The name is unique, since a cluster's node that was given up for dead may still be writing the same file.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL}")
+    partial = path.with_name(f".{path.name}.{os.urandom(TOKEN_BYTES).hex()}{PARTIAL}")
     try:
         yield partial
         partial.replace(path)
@@ -200,7 +201,7 @@ def own_folder(folder: Path, *markers: str) -> Iterator[None]:
 def _remove_partial_files(folder: Path) -> None:
     """Those that a killed command or worker left. A subfolder with a lock of its own is another command's."""
     for path in folder.iterdir():
-        if path.match(f".*.{'[0-9a-f]' * 8}{PARTIAL}"):
+        if path.match(f".*.{'[0-9a-f]' * 2 * TOKEN_BYTES}{PARTIAL}"):
             path.unlink(missing_ok=True)
         elif path.is_dir() and not (path.is_symlink() or path.name.startswith(".") or (path / LOCK).exists()):
             _remove_partial_files(path)

@@ -27,10 +27,9 @@ def read_predictions(path: Path, truth: Truth, dataset_rows: int | None = None) 
     rows = dataset_rows or sum(len(labels.label) for labels in truth.splits.values())
     cells = _cells(path, BYTES_PER_ROW * rows, truth)
     ids = {split: _row_ids(path, split, lines, len(truth.splits[split].label)) for split, lines in cells.items()}
-    labels = _class_ids(path, cells, truth.classes)
+    labels, has_names = _class_ids(path, cells, truth.classes)
     predictions = {split: labels[split][np.argsort(ids[split])][None] for split in cells}
-    written = {line.cells[1] for lines in cells.values() for line in lines}
-    if all(_class_named(text, truth.classes) is None for text in written):
+    if not has_names:
         _require_counted_from_zero(path, predictions, truth)
     _require_known_classes(path, cells, labels, truth.classes)
     return predictions
@@ -113,7 +112,10 @@ def _class_named(text: str, classes: tuple[str, ...]) -> int | None:
     return None
 
 
-def _class_ids(path: Path, cells: dict[str, list[Line]], classes: tuple[str, ...]) -> dict[str, np.ndarray]:
+def _class_ids(
+    path: Path, cells: dict[str, list[Line]], classes: tuple[str, ...]
+) -> tuple[dict[str, np.ndarray], bool]:
+    """Each split's, and whether any was written as a name."""
     known: dict[str, int] = {}
 
     def class_id(line: Line) -> int:
@@ -126,7 +128,8 @@ def _class_ids(path: Path, cells: dict[str, list[Line]], classes: tuple[str, ...
             known[text] = label
         return known[text]
 
-    return {split: np.array([class_id(line) for line in lines]) for split, lines in cells.items()}
+    labels = {split: np.array([class_id(line) for line in lines]) for split, lines in cells.items()}
+    return labels, any(_class_named(text, classes) is not None for text in known)
 
 
 def _require_counted_from_zero(path: Path, predictions: Predictions, truth: Truth) -> None:

@@ -40,6 +40,15 @@ def test_the_digest_does_not_depend_on_workers_or_shards(monkeypatch):
     assert second.digest == first.digest
 
 
+def test_a_suites_classes_may_differ_only_in_letter_case(repository):
+    Path("mine.toml").write_text((repository / "generators/lfm-v1.toml").read_text().replace("VDJ", "ddj"))
+    dataset = rfibench.build_dataset("mine.toml", snr="0,10", size=200)
+    names = np.array(dataset.task.classes)[dataset.load("test").label]
+    pd.DataFrame({"label": names}).to_csv("p.csv", index_label="id")
+    assert {"DDJ", "ddj"} <= set(names)
+    assert rfibench.score("p.csv", data=dataset).accuracy == 1
+
+
 def test_a_suite_file_of_ones_own(cli, repository):
     Path("mine.toml").write_text((repository / "generators/lfm-v1.toml").read_text().replace("[0, 10]", "[20, 30]"))
     built = cli("build-dataset", "--suite", "mine.toml", "--size", 40, "--snr=-5,5", "--json").json()

@@ -85,6 +85,8 @@ def test_a_prefix_of_a_huge_split_is_a_fair_sample():
         ("[-5e6, 5e6]", "[-6e6, 6e6]", "passes Nyquist"),
         ('family = "lfm"', 'family = "lmf"', "unknown family 'lmf'"),
         ('family = "lfm"', "", "needs the key family"),
+        ('name = "lfm-v1"', 'name = "My suite"', "name: 'My suite' must be up to 48 of a-z"),
+        ("[classes.ISRJ]", '[classes."IS RJ"]', "'IS RJ' must be a letter, then"),
         ("size = 18000", "size = = 18000", "not valid TOML"),
     ],
 )
