@@ -48,12 +48,12 @@ def test_a_run_writes_its_files(tiny_run, tmp_path_factory):
     assert outputs(tiny_run.seed_folders[0])[1] != outputs(tiny_run.seed_folders[1])[1]
 
 
-def test_the_best_epoch_is_kept(tiny, mine):
-    run = rfibench.run(mine, tiny, overrides=["epochs=6", "learning_rate=0.03"])
-    best = max(run.result.history, key=lambda epoch: (epoch.validation_accuracy, -epoch.validation_loss))
-    assert best.epoch < 6
-    found = loss_and_accuracy(rfibench.load_model(run, model=mine), tiny.chunks("validation"), torch.device("cpu"))
-    assert found == pytest.approx((best.validation_loss, best.validation_accuracy))
+def test_the_best_epoch_is_kept(tiny, mine, monkeypatch):
+    accuracies = iter([0.2, 0.9, 0.5])  # Which epoch is really best turns on the processor's rounding.
+    monkeypatch.setattr(train, "loss_and_accuracy", lambda *given: (loss_and_accuracy(*given)[0], next(accuracies)))
+    run = rfibench.run(mine, tiny, overrides=["epochs=3", "learning_rate=0.03"])
+    loss, _ = loss_and_accuracy(rfibench.load_model(run, model=mine), tiny.chunks("validation"), torch.device("cpu"))
+    assert [epoch.validation_loss == pytest.approx(loss) for epoch in run.result.history] == [False, True, False]
 
 
 @pytest.mark.parametrize("name", ["hybrid", "resnet18"])
