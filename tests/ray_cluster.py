@@ -79,12 +79,12 @@ class TwoNodes:
                     found[pid] = Path(f"/proc/{pid}/cmdline").read_text()
         return found
 
-    def kill(self, node, starting_with=""):
+    def kill(self, node, starting_with="", sent=signal.SIGKILL):
         """A whole node, or those of its processes whose command starts so. Returns how many there were."""
         doomed = [pid for pid, command in self.processes(node).items() if command.startswith(starting_with)]
         for pid in doomed:
             with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, sent)
         return len(doomed)
 
     def __exit__(self, *_):

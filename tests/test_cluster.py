@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -89,11 +90,14 @@ def test_a_wrong_token_gives_a_message(cli, cluster):
 
 def test_a_build_has_the_official_digest_though_a_node_dies(cli, cluster, wait_for):
     process = cli.start("build-dataset", "--ray", cluster.address, "--json", env=ENVIRONMENT)
-    wait_for(process, "data/*/data/train-00001*")
+    wait_for(process, "data/*/data/train-*")
+    deadline = time.monotonic() + 120
     while not any(command.startswith("ray::_work") for command in cluster.processes(1).values()):
-        assert process.poll() is None, "The second node did no work."
+        assert process.poll() is None and time.monotonic() < deadline, "The second node did no work."
+        cluster.kill(0, "ray::_work", signal.SIGSTOP)  # A fast head would finish before the other's worker starts.
         time.sleep(0.01)
     cluster.kill(1)
+    cluster.kill(0, sent=signal.SIGCONT)
     stdout, stderr = process.communicate()
     assert process.returncode == 0, stderr
     assert json.loads(stdout)["official"]

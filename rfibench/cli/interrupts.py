@@ -10,27 +10,21 @@ from contextlib import contextmanager
 RETRY_AFTER_S = 0.02
 
 
-def _follows_an_interrupt(error: BaseException | None) -> bool:
-    return error is not None and (isinstance(error, KeyboardInterrupt) or _follows_an_interrupt(error.__context__))
-
-
 @contextmanager
-def raised_interrupts() -> Iterator[None]:
-    """Where Ctrl-C would end the process at once, it raises `KeyboardInterrupt`, so that work in hand is tidied."""
+def plain_interrupts() -> Iterator[None]:
+    """Where Ctrl-C would end the process at once, it raises `KeyboardInterrupt`, so that work in hand is tidied.
+
+    An import or a library can turn that into another error, and a finaliser or a callback from C drops it.
+    """
     if signal.getsignal(signal.SIGINT) is not signal.SIG_DFL:
         yield
         return
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    usual_hook, retries, pressed = sys.unraisablehook, list[threading.Timer](), False
 
-
-@contextmanager
-def plain_interrupts() -> Iterator[None]:
-    """An import can wrap a `KeyboardInterrupt` in another error, and a finaliser or a callback from C drops it."""
-    usual_hook, retries = sys.unraisablehook, list[threading.Timer]()
+    def interrupt(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
 
     def retry(dropped: "sys.UnraisableHookArgs") -> None:
         if isinstance(dropped.exc_value, KeyboardInterrupt):
@@ -40,13 +34,15 @@ def plain_interrupts() -> Iterator[None]:
             usual_hook(dropped)
 
     sys.unraisablehook = retry
+    signal.signal(signal.SIGINT, interrupt)
     try:
         yield
-    except Exception as error:
-        if retries or _follows_an_interrupt(error):
+    except Exception:
+        if pressed:
             raise KeyboardInterrupt from None
         raise
     finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         sys.unraisablehook = usual_hook
         for timer in retries:
             timer.cancel()

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import rfibench
-from rfibench.cli.interrupts import plain_interrupts, raised_interrupts
+from rfibench.cli.interrupts import plain_interrupts
 from rfibench.errors import RfibenchError
 
 COMMANDS = (
@@ -26,7 +26,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with plain_interrupts(), raised_interrupts():
+            with plain_interrupts():
                 return super().invoke(ctx)
         except RfibenchError as error:
             raise click.ClickException(str(error)) from error

@@ -94,9 +94,22 @@ for _ in range(1000):
 """
 
 
-@pytest.mark.parametrize("method", ["__set_name__", "__del__"])
-def test_ctrl_c_that_python_wraps_or_drops(cli, tiny, method):
-    Path("mine.py").write_text(INTERRUPTED_IMPORT.format(method=method))
+REPLACED_INTERRUPT = """
+import contextlib, signal
+
+with contextlib.suppress(KeyboardInterrupt):
+    signal.raise_signal(signal.SIGINT)
+raise ValueError("As from pydantic's core, with no cause attached.")
+"""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [INTERRUPTED_IMPORT.format(method="__set_name__"), INTERRUPTED_IMPORT.format(method="__del__"), REPLACED_INTERRUPT],
+    ids=["wrapped", "dropped", "replaced"],
+)
+def test_ctrl_c_that_does_not_arrive_as_itself(cli, tiny, code):
+    Path("mine.py").write_text(code)
     process = cli.start("run", "--model", "mine.py:build", "--data", tiny.folder)
     assert process.communicate()[1].endswith("\nInterrupted. Repeat the command to resume it.\n")
     assert process.returncode == 130
