@@ -3,13 +3,14 @@
 import hashlib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from rfibench.errors import RfibenchError
 
@@ -40,6 +41,17 @@ def packaged(folder: str) -> Path:
     package = Path(__file__).parent
     installed = package / "_data" / folder
     return installed if installed.is_dir() else package.parent / folder
+
+
+def spelt(pattern: str, message: str) -> AfterValidator:
+    """A pattern whose failure is explained in words, which may quote the `{name}`."""
+
+    def check(name: str) -> str:
+        if not re.fullmatch(pattern, name):
+            raise ValueError(message.format(name=name))
+        return name
+
+    return AfterValidator(check)
 
 
 def explain(error: ValidationError) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, PositiveInt
 
-from rfibench.files import parse_json, read_text
+from rfibench.files import parse_json, read_text, spelt
 from rfibench.scoring.result import Costs, Result
 from rfibench.scoring.truth import LabelString
 from rfibench.suites.base import Digest
@@ -25,12 +25,13 @@ TRACKS: dict[Track, str] = {
     "full": "The same training, at any size.",
     "open": "Any other training, or training that was not declared.",
 }
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", text):
-        raise ValueError("use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit")
-    return text
+EntryName = Annotated[
+    str,
+    spelt(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}",
+        "use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit",
+    ),
+]
 
 
 def _author(text: str) -> str:
@@ -46,7 +47,7 @@ def _url(text: str) -> str:
 
 
 class Entry(Result):
-    name: Annotated[str, AfterValidator(_name)]
+    name: EntryName
     author: Annotated[str, AfterValidator(_author)]
     epochs: PositiveInt | None  # on the official train split, as recorded or declared
     code_url: Annotated[str, AfterValidator(_url)] | None

@@ -1,12 +1,11 @@
 """The keys that every suite file has, whatever its family."""
 
-import re
 from abc import abstractmethod
 from typing import Annotated, ClassVar, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from rfibench.files import Frozen
+from rfibench.files import Frozen, spelt
 from rfibench.suites.task import Task
 
 Number = TypeVar("Number", bound=float)
@@ -18,19 +17,14 @@ def _rising(bounds: tuple[Number, Number]) -> tuple[Number, Number]:
     return bounds
 
 
-def _spelt(pattern: str, rule: str) -> AfterValidator:
-    def check(name: str) -> str:
-        if not re.fullmatch(pattern, name):
-            raise ValueError(f"{name!r} must be {rule}")
-        return name
-
-    return AfterValidator(check)
-
-
 Range = Annotated[tuple[Number, Number], AfterValidator(_rising)]
 Decibels = Annotated[float, Field(ge=-100, le=100)]
-ClassName = Annotated[str, _spelt(r"[A-Za-z][A-Za-z0-9_-]{0,31}", "a letter, then up to 31 of A-Z, a-z, 0-9, _ and -")]
-SuiteName = Annotated[str, _spelt(r"[a-z0-9][a-z0-9_-]{0,47}", "up to 48 of a-z, 0-9, _ and -, with no _ or - first")]
+ClassName = Annotated[
+    str, spelt(r"[A-Za-z][A-Za-z0-9_-]{0,31}", "{name!r} must be a letter, then up to 31 of A-Z, a-z, 0-9, _ and -")
+]
+SuiteName = Annotated[
+    str, spelt(r"[a-z0-9][a-z0-9_-]{0,47}", "{name!r} must be up to 48 of a-z, 0-9, _ and -, with no _ or - first")
+]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
