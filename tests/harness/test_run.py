@@ -49,11 +49,17 @@ def test_a_run_writes_its_files(tiny_run, tmp_path_factory):
 
 
 def test_the_best_epoch_is_kept(tiny, mine, monkeypatch):
-    accuracies = iter([0.2, 0.9, 0.5])  # Which epoch is really best turns on the processor's rounding.
-    monkeypatch.setattr(train, "loss_and_accuracy", lambda *given: (loss_and_accuracy(*given)[0], next(accuracies)))
+    measured = []
+
+    def second_is_best(*given):  # Which epoch is really best turns on the processor's rounding.
+        measured.append(loss_and_accuracy(*given))
+        return measured[-1][0], (0.2, 0.9, 0.5)[len(measured) - 1]
+
+    monkeypatch.setattr(train, "loss_and_accuracy", second_is_best)
     run = rfibench.run(mine, tiny, overrides=["epochs=3", "learning_rate=0.03"])
-    loss, _ = loss_and_accuracy(rfibench.load_model(run, model=mine), tiny.chunks("validation"), torch.device("cpu"))
-    assert [epoch.validation_loss == pytest.approx(loss) for epoch in run.result.history] == [False, True, False]
+    found = loss_and_accuracy(rfibench.load_model(run, model=mine), tiny.chunks("validation"), torch.device("cpu"))
+    assert [epoch.validation_loss == pytest.approx(found[0]) for epoch in run.result.history] == [False, True, False]
+    assert found == pytest.approx(measured[1])
 
 
 @pytest.mark.parametrize("name", ["hybrid", "resnet18"])
