@@ -5,6 +5,7 @@ from typing import Any
 import timm
 import torch
 from pydantic import PositiveFloat, PositiveInt
+from timm.layers import Attention
 from timm.models.vgg import cfgs as vgg_layouts
 from torch import Tensor, nn
 
@@ -34,6 +35,16 @@ class ConvClassifier(ImageClassifier):
 
     def forward(self, iq: Tensor) -> Tensor:
         return self.backbone(self.front_end(iq).contiguous(memory_format=torch.channels_last))
+
+
+class AttentionClassifier(ImageClassifier):
+    """On a CPU in bfloat16, plain matrix products find attention's gradient much faster than torch's fused op."""
+
+    def forward(self, iq: Tensor) -> Tensor:
+        for module in self.backbone.modules():
+            if isinstance(module, Attention):
+                module.fused_attn = not (iq.is_cpu and torch.is_autocast_enabled("cpu"))  # type: ignore[misc]
+        return super().forward(iq)
 
 
 class PretrainedClassifier(ConvClassifier):
@@ -105,7 +116,7 @@ def build_vit(
     """The defaults are ViT-Tiny/16's."""
     spectrogram.count_patches(patch)
     sizes = {"img_size": spectrogram.size, "patch_size": patch, "embed_dim": width, "depth": depth, "num_heads": heads}
-    return ImageClassifier(task, spectrogram, timm.models.VisionTransformer(num_classes=len(task.classes), **sizes))
+    return AttentionClassifier(task, spectrogram, timm.models.VisionTransformer(num_classes=len(task.classes), **sizes))
 
 
 def build_backbone(task: Task, backbone: str, spectrogram: SpectrogramSettings) -> nn.Module:
