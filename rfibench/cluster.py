@@ -19,10 +19,10 @@ MOST_CORES_A_MODEL = 16
 
 @dataclass(frozen=True)
 class Cluster:
-    """Nodes that all see the `shared` paths. Ray repeats a task whose worker dies, so each task must resume."""
+    """A Ray cluster whose nodes all see the `shared` paths. A task must be able to resume, since Ray may repeat it."""
 
     shared: tuple[Path, ...]
-    resources: dict[str, int] = field(default_factory=lambda: {"num_cpus": 1})  # of one task
+    resources: dict[str, int] = field(default_factory=lambda: {"num_cpus": 1})  # what one task takes
 
     def cores(self) -> int:
         import ray
@@ -30,7 +30,7 @@ class Cluster:
         return max(int(ray.cluster_resources().get("CPU", 1)), 1)
 
     def for_models(self, device: str) -> Self:
-        """A task takes a GPU and its share of the cores, or else the cores of the smallest node."""
+        """Size the tasks for training: a GPU and its share of the cores, or else all cores of the smallest node."""
         import ray
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
@@ -44,10 +44,11 @@ class Cluster:
     def map(
         self, function: Callable[[Item], Outcome], items: Iterable[Item], workers: int | None = None
     ) -> Generator[Outcome, None, None]:
-        """With at most `workers` unfinished tasks; by default, twice the cores that the cluster has by then.
+        """Apply a function to each item on the cluster, and yield the outcomes in order.
 
-        After an error, those end with the connection. They are not cancelled, because cancelling a task just as it
-        ends makes Ray abort the whole program.
+        At most `workers` tasks are unfinished at a time; the default is twice the cluster's cores at that moment. After
+        an error, unfinished tasks end when the connection does. They are not cancelled, because cancelling a task just
+        as it ends makes Ray abort the whole program.
         """
         import ray
 
@@ -78,6 +79,7 @@ class Cluster:
 def _work(
     function: Callable[[Item], Outcome], item: Item, cwd: Path, shared: tuple[Path, ...], version: str
 ) -> Outcome:
+    """Run one task on a node, after checking that the node has the same rfibench and sees the shared paths."""
     if version != rfibench.__version__:
         raise RfibenchError(f"A Ray node has rfibench {rfibench.__version__}; install {version} there, as here.")
     if unseen := [path for path in shared if not path.exists()]:
@@ -87,7 +89,7 @@ def _work(
 
 
 def _require_listening(address: str) -> None:
-    """Ray itself tries a wrong address for minutes."""
+    """Refuse at once an address at which nothing listens, since Ray itself would try it for minutes."""
     host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), CONNECT_WITHIN_S).close()
@@ -99,7 +101,10 @@ def _require_listening(address: str) -> None:
 
 @contextmanager
 def connect(address: str | None, shared: Iterable[Path] = ()) -> Iterator[Cluster | None]:
-    """The cluster at an address, if there is one. A connection that the program already has is used, and left open."""
+    """Connect to the cluster at an address, or yield None if there is no address.
+
+    If the program is already connected to Ray, that connection is used and left open.
+    """
     if address is None:
         yield None
         return

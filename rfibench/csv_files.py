@@ -19,8 +19,11 @@ class Line(NamedTuple):
 
 
 def read_lines(path: Path, limit_bytes: int, is_first: Callable[[list[str]], bool]) -> list[Line]:
-    """The lines that hold anything, from the first whose lower-case cells `is_first` accepts, under the separator that
-    makes it so. Titles above it are dropped. There are no lines if it accepts none."""
+    """Read a CSV file's lines that are not blank, starting at its header, and drop any titles above that.
+
+    The header is the first line whose lower-case cells `is_first` accepts. Each separator is tried in turn until there
+    is such a line, and the list is empty if there is none.
+    """
     text = read_text(path, limit_bytes)
 
     def parse(separator: str) -> Iterable[Line]:
@@ -40,7 +43,7 @@ def read_lines(path: Path, limit_bytes: int, is_first: Callable[[list[str]], boo
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
@@ -51,6 +54,6 @@ def to_csv(rows: Iterable[Sequence[object]]) -> str:
 
 
 def dicts_to_csv(rows: Sequence[Mapping[str, object]]) -> str:
-    """A header from the rows' keys, and a line for each."""
+    """Write dictionaries as CSV, with their keys as the header."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
     return to_csv([keys, *([row.get(key) for key in keys] for row in rows)])

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 
 class RfibenchError(Exception):
-    """Names a cause and the way out. The command line prints it without a traceback."""
+    """A mistake that the user can mend. Its message names the cause and the way out."""
 
 
 def first_line(error: BaseException) -> str:
@@ -41,7 +41,7 @@ def explaining_the_machine() -> Iterator[None]:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    """End a message about an unknown name by suggesting the nearest known one, or else by listing them all."""
     choices = list(known)
     nearest = get_close_matches(name.lower(), choices, n=1, cutoff=0.7)
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}."

@@ -76,6 +76,7 @@ def explain(error: ValidationError) -> str:
 
 
 def validate(model: type[Model], content: Any, source: object) -> Model:
+    """Check content against a schema. The message of a failure names the `source` that the content came from."""
     try:
         return model.model_validate(content)
     except ValidationError as error:
@@ -83,6 +84,7 @@ def validate(model: type[Model], content: Any, source: object) -> Model:
 
 
 def read_text(path: Path, limit_bytes: int = MAX_DOCUMENT_BYTES) -> str:
+    """Read a UTF-8 file without any byte-order mark, and refuse one that is larger than the limit."""
     if not path.is_file():
         raise RfibenchError(f"{path} is not a file; check the path.")
     if path.stat().st_size > limit_bytes:
@@ -101,6 +103,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse_json(model: type[Model], text: str, source: object) -> Model:
+    """Parse JSON and check it against a schema. A document of a later format than this release knows is refused."""
     try:
         content = json.loads(text)
         json.dumps(content, ensure_ascii=False).encode()  # An escape can spell half a character, which no output takes.
@@ -146,7 +149,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 class _Written(Document):
-    """The SHA-256 of each derived file in a folder as rfibench wrote it, by which an edited one is known."""
+    """The SHA-256 of each derived file in a folder as rfibench wrote it, which shows whether a user has edited it."""
 
     files: dict[str, str] = {}
 
@@ -235,6 +238,7 @@ def differences(old: Any, new: Any, key: str = "", tolerance: float = 0) -> list
 
 
 def require_same(folder: Path, stored: BaseModel, wanted: BaseModel) -> None:
+    """Refuse a folder whose stored settings differ from the wanted ones, and name the keys that differ."""
     if keys := differences(stored.model_dump(mode="json"), wanted.model_dump(mode="json")):
         raise RfibenchError(
             f"{folder} was made with other settings ({', '.join(keys[:4])}); choose another --out, or delete it."
@@ -249,7 +253,7 @@ class Marker(Generic[Model]):
     schema: type[Model]
 
     def read(self, folder: Path) -> Model | None:
-        """The folder's marker, or None if it is missing or was cut short. Another program's file is refused."""
+        """Read the folder's marker, or return None if it is missing or cut short. Another program's file is refused."""
         path = folder / self.name
         if not os.path.lexists(path):
             return None
@@ -265,9 +269,9 @@ class Marker(Generic[Model]):
 
 
 def is_cut_short(schema: type[BaseModel], path: Path) -> bool:
-    """Whether a file begins as `write_json` begins a document of this schema, and stops before its end.
+    """Say whether a file begins as `write_json` begins a document of this schema, and stops before its end.
 
-    A stump that is too short to show whose it is counts only in a folder that rfibench has locked before.
+    A file that is too short to show who wrote it counts only in a folder that rfibench has locked before.
     """
     if not path.is_file() or path.stat().st_size > MAX_DOCUMENT_BYTES:
         return False

@@ -11,14 +11,17 @@ Outcome = TypeVar("Outcome")
 
 
 def cores() -> int:
-    """The cores that this process may use."""
+    """Count the cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def parallel_map(
     function: Callable[[Item], Outcome], items: Iterable[Item], workers: int | None = None
 ) -> Generator[Outcome, None, None]:
-    """Map in order with a bounded backlog. Threads suffice: kernels, hashing and Parquet all release the GIL."""
+    """Apply a function to each item on threads, and yield the outcomes in order, with only a few waiting at a time.
+
+    Threads are enough, since the kernels, hashing and Parquet all release the GIL.
+    """
     workers = workers or cores()
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Outcome]] = deque()

@@ -84,6 +84,7 @@ def compare(
 
 
 def is_entry(reference: object) -> bool:
+    """Say whether a reference is of the form `board:NAME`, and so names a leaderboard entry."""
     return isinstance(reference, str) and reference.startswith(BOARD_PREFIX)
 
 
@@ -97,7 +98,7 @@ def _check_labels(labels: Sequence[str], references: Sequence[Path | str]) -> No
 
 
 def _open_runs(folders: list[Path]) -> dict[Path | str, _Entrant]:
-    """A run is named after its folder, or after the whole path where two folders have the same name."""
+    """Open each run, and name it after its folder, or after its whole path where two folders have the same name."""
     names, found = [folder.absolute().name for folder in folders], dict[Path | str, _Entrant]()
     for folder, name in zip(folders, names, strict=True):
         run = open_run(folder)
@@ -107,7 +108,11 @@ def _open_runs(folders: list[Path]) -> dict[Path | str, _Entrant]:
 
 
 def _open_entries(references: list[str], board: AnyPath | None, suite: str | None) -> dict[Path | str, _Entrant]:
-    """`suite` is that of the runs, if there are any. An entry then keeps its prefix, which sets it apart from them."""
+    """Open the leaderboard entries that the `board:NAME` references name.
+
+    `suite` is the suite of the runs in the comparison, or None if there are no runs. Beside runs, an entry keeps
+    `board:` in its name, which sets it apart from them.
+    """
     from rfibench.leaderboard.board import Board
 
     listed, found = Board.open(Path(board) if board else None), dict[Path | str, _Entrant]()
@@ -128,6 +133,7 @@ def _require_one_dataset(found: dict[Path | str, _Entrant]) -> None:
 
 
 def _compared(entrants: list[_Entrant], labels: dict[str, str]) -> Comparison:
+    """Order the entrants by accuracy, and test each two of them against each other."""
     ranked = sorted(entrants, key=lambda each: -each.result.accuracy)
     return Comparison(
         results={each.name: each.result for each in ranked},

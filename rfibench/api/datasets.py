@@ -114,16 +114,24 @@ def build_dataset(
 
 
 def default_folder(plan: Plan) -> Path:
+    """Name a dataset's folder under `./data`.
+
+    Unless its settings are the official ones, the name ends in their hash.
+    """
     return DATA / (plan.name if plan.is_default else f"{plan.name}-{fingerprint(plan)[:6]}")
 
 
 def names_a_suite(data: AnyPath | None) -> bool:
+    """Say whether `data` stands for a suite's official dataset. A dataset's folder of the same name comes first."""
     known = isinstance(data, str) and (data in suite_names() or real_suite(data) is not None)
     return data is None or (known and not (Path(data) / MANIFEST).exists())
 
 
 def open_dataset(data: AnyPath | None = None, shifts: bool = False) -> Dataset:
-    """From a folder, `hf://USER/NAME[@REVISION]`, or a suite's name, which stands for its official dataset."""
+    """Open the dataset in a folder or at `hf://USER/NAME[@REVISION]`, or the official one of a named suite.
+
+    An official dataset that is missing is built, unless that would need a download.
+    """
     if isinstance(data, Dataset):
         return data
     if data is None or names_a_suite(data):
@@ -179,6 +187,7 @@ def load(data: AnyPath | None = None, split: str = "train") -> Split:
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
+    """Describe a dataset as the commands print it with `--json`."""
     manifest = dataset.manifest
     return {
         "folder": str(dataset.folder),
@@ -193,7 +202,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
 
 
 def _example(dataset: Dataset, records: Records, row: int) -> tuple[str, tuple[np.ndarray, float]]:
-    """A row's title, and its complex samples with their rate."""
+    """Return a row's title for a picture, and its complex samples with their sample rate."""
     labelling, label, level_db = labelling_of(dataset.task), records.label[row], records.snr_db[row]
     level = "" if label == labelling.clean or np.isnan(level_db) else f", {level_db:g} dB"
     return labelling.name(label) + level, (records.iq[row, 0] + 1j * records.iq[row, 1], records.sample_rate_hz[row])

@@ -157,9 +157,10 @@ def evaluate_shifts(
 def _subject(
     run: "AnyPath | nn.Module", data: AnyPath | None, board: AnyPath | None, device: str, shifts: bool = False
 ) -> _Subject:
+    """Find the weights and the dataset that the arguments of `evaluate` name."""
     if not isinstance(run, str | os.PathLike):
         dataset = open_dataset(data, shifts)
-        real = real_suite(dataset.manifest.suite)  # It has no validation split on which to set the threshold.
+        real = real_suite(dataset.manifest.suite)  # Real data has no validation split for setting a threshold.
         return _Subject(from_module(run, open_dataset(real.scores) if real else dataset, device), dataset, {})
     if is_entry(run):
         data = open_dataset(data, shifts) if data else None
@@ -185,6 +186,7 @@ def _entry(reference: str, board: AnyPath | None, suite: str | None) -> tuple[Tr
 
 
 def _dataset_for(info: WeightsInfo, data: AnyPath | None, shifts: bool) -> Dataset:
+    """Open the dataset on which to score a model, and refuse one whose classes or sample rates do not suit it."""
     if data is None and info.task.suite not in official_suites():
         raise RfibenchError(
             f"{info.model} was trained on {info.task.suite}, which has no official dataset; name one with --data."
@@ -219,6 +221,7 @@ def _column(dataset: Dataset, split: str, name: str) -> np.ndarray:
 
 
 def _predict(trained: Trained, dataset: Dataset, truth: Truth, model: "str | nn.Module | None", device: str) -> Outputs:
+    """Predict every row of the scored splits with each seed's weights."""
     chosen, length, seeds = choose_device(device), dataset.task.record_length, []
     for number in range(len(trained.weights)):
         module, info = trained.load(model, number)

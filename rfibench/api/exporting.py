@@ -100,7 +100,7 @@ def _trained(run: "AnyPath | nn.Module", data: AnyPath | Dataset | None) -> Trai
 
 
 def _earlier_export(path: Path, weights_sha256: str) -> bytes | None:
-    """The content of an export of these same weights. Anything else in its place is refused."""
+    """Read the file if it is an export of these same weights, or return None if it is missing. Refuse any other."""
     if not path.exists():
         return None
     if path.is_file() and path.stat().st_size <= LARGEST_BYTES:
@@ -112,7 +112,7 @@ def _earlier_export(path: Path, weights_sha256: str) -> bytes | None:
 
 
 def _sample_records(task: Task) -> np.ndarray:
-    """Records of the model's suite if that is packaged, and else real-looking ones of the right length."""
+    """Generate records on which to check an export. They are of the model's suite if it is packaged, else of `gnss`."""
     iq = waveforms(
         generate(make_plan(task.suite if task.suite in official_suites() else "gnss"), "validation", 0, CHECKED_ROWS)
     )

@@ -121,6 +121,7 @@ def import_recordings(
 
 
 def _source(item: Labelled) -> Source:
+    """Describe a recording for the manifest, with one hash of its samples and one of how it is read and labelled."""
     recording = item.recording
     reading = recording.datatype, recording.if_frequency_hz, [each[:3] for each in item.stretches]
     text = repr(reading) + " with Q flipped" * recording.is_conjugated
@@ -134,6 +135,7 @@ def _source(item: Labelled) -> Source:
 
 
 def _blocks(items: list[Labelled], task: Task, advance: Callable[[int], None]) -> Iterator[Rows]:
+    """Cut the recordings of one split into windows, and yield those as blocks of rows."""
     class_ids, skipped = {folded(name): number for number, name in enumerate(task.classes)}, Counter[str]()
 
     def windows() -> Iterator[tuple[np.ndarray, int, float, str, int]]:

@@ -117,7 +117,7 @@ def profile(
 
 
 def _with_onnx(costs: Profile, model: nn.Module, name: str, task: Task) -> Profile:
-    """Also on one thread, which is what an embedded core offers."""
+    """Add the exported model's size and latency. It is timed on one thread too, as an embedded core would run it."""
     from rfibench.harness.export import onnx_latency, to_onnx
 
     say("Exporting to ONNX; --no-onnx skips this.")

@@ -92,7 +92,10 @@ def reproduce(
 
 
 def _require_same_counts(standing: Standing, costs: Costs) -> None:
-    """A recipe is only the submitter's word, so the model built from it must count as the weights once did."""
+    """Refuse a model built from an entry's recipe unless it has the parameters and FLOPs that the weights had.
+
+    The recipe is only the submitter's word, so it could describe a cheaper model.
+    """
     known = standing.result
     if costs.parameters != known.parameters or not math.isclose(costs.flops or 0, known.flops or 0, rel_tol=0.01):
         raise RfibenchError(
@@ -149,6 +152,7 @@ def _weights_by_seed(standing: Standing, named: Sequence[Path]) -> dict[int, Pat
 
 
 def _load(standing: Standing, code: str | None, path: Path) -> tuple[nn.Module, WeightsInfo]:
+    """Load one seed's weights, and refuse them if they do not fit the entry's suite or what the entry declares."""
     entry, task = standing.entry, official_suites()[standing.entry.suite].task
     module, info = load_weights(path, find_model(code) if code else None)
     if not set(info.task.classes) <= set(task.classes) or info.task.record_length != task.record_length:
@@ -159,6 +163,7 @@ def _load(standing: Standing, code: str | None, path: Path) -> tuple[nn.Module, 
 
 
 def _sources(standing: Standing, wanted: Mapping[Part, bool | None]) -> dict[Part, Dataset | Plan]:
+    """Choose the datasets on which to run the weights: those asked for, and by default those that the entry claims."""
     available = scored_data(standing.entry.suite)
     if missing := [part for part, on in wanted.items() if on and part not in available]:
         raise RfibenchError(f"The board of {standing.entry.suite} has no {missing[0]} data; leave out --{missing[0]}.")

@@ -43,7 +43,7 @@ Grid = Mapping[str, Collection[Any]] | Sequence[str]
 
 @dataclass(frozen=True)
 class Request:
-    """What `run` is told, but for the model."""
+    """The arguments of `run`, apart from the model."""
 
     data: AnyPath | None
     recipe: str
@@ -142,7 +142,7 @@ def run(
 
 @pinned_files()
 def run_models(models: "Sequence[str | nn.Module]", request: Request) -> list[Run]:
-    """`run` for several models, or for `["all"]`. Every model and setting is checked before the first one trains."""
+    """Run several models, or every suitable one for `["all"]`. All settings are checked before the first one trains."""
     specs = [] if list(models) == ["all"] else [find_model(name) for name in dict.fromkeys(models)]
     _check(request, specs)
     dataset = open_dataset(request.data or (specs[0].suites[0] if specs and specs[0].suites else None))
@@ -181,16 +181,17 @@ def _check(request: Request, specs: Sequence[ModelSpec]) -> None:
 
 
 def _suited(dataset: Dataset, recipe: str) -> list[ModelSpec]:
-    """The registered models for this dataset's family that have the recipe."""
+    """List the registered models that suit the dataset, and keep to those that have the recipe if any has it."""
     family = dataset.manifest.plan.suite.family if dataset.manifest.plan else "gnss"
     specs = [spec for spec in registered().values() if not spec.suites or family in spec.suites]
     return [spec for spec in specs if recipe in spec.all_recipes] or specs
 
 
 def _wanted(spec: ModelSpec, dataset: Dataset, request: Request, point: tuple[str, ...], start: Path | None) -> Wanted:
+    """Gather everything that one run depends on, by which a finished run of the same work is recognised."""
     recipe, model = load_recipe(spec, request.recipe, (*request.overrides, *point)), None
     if start and (trained := read_info(start)).model == spec.name and recipe.model == load_recipe(spec).model:
-        recipe = recipe.model_copy(update={"model": trained.settings})  # Unless told a size, it keeps its own.
+        recipe = recipe.model_copy(update={"model": trained.settings})  # By default, keep the weights' size.
     if not spec.own_factory:
         from rfibench.harness.experiment import new_model
 
@@ -243,7 +244,7 @@ def _jobs(specs: list[ModelSpec], dataset: Dataset, request: Request, start: Pat
 
 
 def _finish(jobs: list[_Job], dataset: Dataset, request: Request, start: Path | None) -> Iterator[Run]:
-    """A cluster takes all the jobs at once. Here, each run is finished before the next begins."""
+    """Train and score the jobs. A cluster takes them all at once, and otherwise each ends before the next begins."""
     from rfibench.harness.experiment import Experiment, check_trainable, new_model
     from rfibench.harness.predict import NotFiniteError
     from rfibench.harness.schedule import carry_out

@@ -95,7 +95,7 @@ def _is_run_on(folder: Path, suite: str) -> bool:
 
 
 def _keep_with_run(folder: Path, scores: ShiftScores, name: str) -> None:
-    """A run of rfibench gets such scores from its weights, and a predictions file may not stand in for those."""
+    """Add scores on other data to a run that `score` wrote. A run that rfibench trained must use its weights."""
     run = open_run(folder)
     if run.result.recipe_settings or len(run.result.seeds) > 1:
         raise RfibenchError(f"{folder} was trained by rfibench; score its weights with rfibench evaluate.")
@@ -130,6 +130,7 @@ def truth_of(dataset: Dataset) -> Truth:
 
 
 def save_as_run(folder: Path, result: Result, truth: Truth, outputs: Outputs, weights: Sequence[bytes] = ()) -> None:
+    """Write a result to a folder as a run, with its predictions, its report and any weights."""
     from rfibench.report.run_report import write_run_report  # Matplotlib takes a while to import.
 
     save_scored(folder, result, truth, outputs, weights, write_run_report)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Trained:
-    """A file for each seed, and the run if they belong to one."""
+    """A trained model's weights, as one file for each seed, and the run that they belong to if there is one."""
 
     weights: list[Path]
     run: Run | None = None
@@ -36,7 +36,7 @@ class Trained:
         return read_info(self.weights[0])
 
     def load(self, code: "str | nn.Module | None", seed_number: int = 0) -> "tuple[nn.Module, WeightsInfo]":
-        """Rebuild one seed's model on the CPU. `code` is the user's own word for one that is not part of rfibench."""
+        """Rebuild one seed's model on the CPU. `code` is how the user named a model that is not part of rfibench."""
         from rfibench.harness.saving import load_weights
 
         return load_weights(self.weights[seed_number], self.live if code is None else find_model(code))
@@ -66,7 +66,7 @@ def from_module(module: "nn.Module", data: Dataset | Task, device: str = "auto")
 
 
 def find_trained(place: AnyPath) -> Trained:
-    """The name `monitor` always means the shipped weights; a folder of that name is `./monitor`."""
+    """Find the weights in a file or a run. `monitor` always means the shipped ones; write `./monitor` for a folder."""
     if place == MONITOR:
         return Trained([packaged("baselines") / f"{MONITOR}.safetensors"])
     if Path(place).is_file():

@@ -30,6 +30,7 @@ class Span(NamedTuple):
 
 
 def spans(rows: dict[str, int]) -> Iterator[Span]:
+    """Divide each split's rows into shards."""
     for split, count in rows.items():
         length = BLOCK_ROWS * max(SHARD_BLOCKS, -(-count // (BLOCK_ROWS * MOST_SHARDS_A_SPLIT)))
         starts = range(0, count, length)
@@ -59,7 +60,7 @@ def build(plan: Plan, folder: Path, workers: int | None = None, ray: str | None 
 
 
 def _require_own_shards(plan: Plan, folder: Path) -> None:
-    """Where the file with a dataset's settings was cut short, only its rows can show that they are this plan's."""
+    """Refuse a folder whose shards are not this plan's. The rows decide, since the stored settings were cut short."""
     from rfibench.generators.generate import generate
 
     own = {folder / span.path: span for span in spans(plan.rows)}
@@ -82,6 +83,7 @@ def _require_own_shards(plan: Plan, folder: Path) -> None:
 
 
 def _make_shard(plan: Plan, folder: Path, span: Span) -> tuple[Shard, bytes]:
+    """Write one shard unless it is already intact, and return its description and the hashes of its blocks."""
     from rfibench.generators.generate import generate  # Numba takes a while to import, and a finished build skips it.
 
     path, starts = folder / span.path, range(span.start, span.stop, BLOCK_ROWS)

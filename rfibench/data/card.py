@@ -30,6 +30,7 @@ def _feature(field: pa.Field, classes: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _header(manifest: Manifest, schema: pa.Schema) -> dict[str, Any]:
+    """Make the card's YAML header, from which `datasets` learns the splits and the columns."""
     def split_bytes(split: str) -> int:
         return sum(shard.bytes for shard in manifest.files if shard.split == split)
 
@@ -63,7 +64,7 @@ def _header(manifest: Manifest, schema: pa.Schema) -> dict[str, Any]:
 
 
 def render_card(folder: Path, manifest: Manifest, repository: str | None = None) -> str:
-    """The card's text. Its loading snippet names the repository, if there is one."""
+    """Write the text of a dataset's card. Its example of loading names the repository, if there is one."""
     header = yaml.safe_dump(_header(manifest, read_schema(folder / manifest.files[0].path)), sort_keys=False)
     templates = Environment(
         loader=PackageLoader("rfibench.data"), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True

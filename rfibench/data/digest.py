@@ -14,7 +14,7 @@ BLOCK_ROWS = 256
 
 
 def block_hash(rows: Rows) -> bytes:
-    """Column by column: the name, a zero byte, then the values, little-endian and row after row.
+    """Hash a block of rows, column by column: the name, a zero byte, then the values in little-endian order.
 
     Lists of varying length are preceded by their int32 offsets, and a null counts as the quiet NaN 0x7FF8 << 48.
     Text is UTF-8, with a zero byte between rows.
@@ -32,7 +32,7 @@ def block_hash(rows: Rows) -> bytes:
 
 
 def dataset_digest(shards: Iterable[tuple[str, bytes]]) -> str:
-    """From each shard's split and joined block hashes, in stored order."""
+    """Compute a dataset's digest from the split and the joined block hashes of each shard, in stored order."""
     hasher, current = hashlib.sha256(), None
     for split, block_hashes in shards:
         if split != current:

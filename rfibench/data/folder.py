@@ -17,7 +17,7 @@ PARAMETER_BYTES = 600
 
 
 class _Unfinished(Document):
-    """Stands in for the manifest while the shards are written."""
+    """The schema of `unfinished.json`, which stands in for the manifest while the shards are written."""
 
     settings: Settings
 
@@ -26,7 +26,7 @@ FINISHED, BEGUN = Marker(MANIFEST, Manifest), Marker(UNFINISHED, _Unfinished)
 
 
 def stored_settings(folder: Path) -> Settings | None:
-    """The settings of the dataset in a folder, or None if it has none, or the files that name them were cut short."""
+    """Read the settings of the dataset in a folder, or return None if their file is missing or was cut short."""
     document = FINISHED.read(folder) or BEGUN.read(folder)
     return document.settings if document else None
 
@@ -36,7 +36,7 @@ def row_bytes(record_length: int) -> int:
 
 
 def is_finished(folder: Path, settings: Settings) -> bool:
-    """Whether the folder holds this dataset, whole. Another dataset there is refused."""
+    """Say whether the folder holds the whole of this dataset. A folder with another dataset is refused."""
     if FINISHED.read(folder) is None:
         return False
     dataset = Dataset(folder)
@@ -48,7 +48,7 @@ def is_finished(folder: Path, settings: Settings) -> bool:
 
 @contextmanager
 def writing(folder: Path, settings: Settings, needed_bytes: int) -> Iterator[None]:
-    """Own the folder for these settings, with any damaged shards removed. The block ends with `finish`."""
+    """Check the disk space, lock the folder and remove any damaged shards. The caller ends the block with `finish`."""
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if needed_bytes > (free_bytes := shutil.disk_usage(existing).free):
         raise RfibenchError(

@@ -20,6 +20,7 @@ LOG_IN = "run `hf auth login`, or set HF_TOKEN"
 
 @contextmanager
 def _explained(repository: str, revision: str | None = None) -> Iterator[None]:
+    """Turn the Hub client's errors into messages that name the cause and the way out."""
     if repository.count("/") != 1:
         raise RfibenchError(f"{repository!r} is not a repository on the Hub; write USER/NAME.")
     try:
@@ -56,7 +57,10 @@ def _explained(repository: str, revision: str | None = None) -> Iterator[None]:
 
 
 def tag_of(manifest: Manifest) -> str:
-    """The suite's version for official data. Other data never takes that tag."""
+    """Name a dataset's tag on the Hub.
+
+    Only official data gets the suite's plain version, and other data its digest too.
+    """
     return manifest.name if manifest.official else f"{manifest.name}-{manifest.digest[:8]}"
 
 
@@ -114,7 +118,7 @@ def _commit(api: HfApi, dataset: Dataset, repository: str) -> str:
 
 
 def download(reference: str) -> Dataset:
-    """From USER/NAME[@REVISION] into the Hub's cache, with the checksums and the digest verified."""
+    """Download the dataset `USER/NAME[@REVISION]` into the Hub's cache, and verify its checksums and its digest."""
     repository, _, revision = reference.partition("@")
     with _explained(repository, revision):
         dataset = Dataset(_fetch(repository, MANIFEST, revision or None).parent)

@@ -17,7 +17,10 @@ from rfibench.suites.task import Task
 def write_imported(
     folder: Path, settings: Settings, task: Task, splits: Mapping[str, Iterable[Rows]], rows: int
 ) -> Dataset:
-    """`splits` yields each split's blocks, and has about `rows` rows in all."""
+    """Write a dataset from the blocks of each split.
+
+    `rows` is about how many there are, for checking the disk space.
+    """
     if is_finished(folder, settings):
         return Dataset(folder)
     with writing(folder, settings, rows * row_bytes(task.record_length)):
@@ -29,7 +32,7 @@ def write_imported(
 
 
 def _write_split(folder: Path, split: str, blocks: Iterator[Rows], task: Task) -> list[tuple[Shard, bytes]]:
-    """Shards get their names last, since the number of usable windows is not known before."""
+    """Write one split's shards. They get their names last, since a name holds the number of shards."""
     drafts: list[tuple[Path, bytes]] = []
     for first in blocks:
         path = folder / "data" / f".{split}-{len(drafts)}"

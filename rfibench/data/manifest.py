@@ -58,7 +58,7 @@ class Manifest(Document):
 
     @property
     def plan(self) -> Plan | None:
-        """What generates the rows, unless they came from recordings."""
+        """The plan that generates the rows, or None if they came from recordings."""
         return self.settings if isinstance(self.settings, Plan) else None
 
     @property
@@ -72,7 +72,7 @@ class Manifest(Document):
 
     @property
     def result_keys(self) -> dict[str, Any]:
-        """How a result names this data."""
+        """The keys by which a result names this dataset."""
         return {"suite": self.suite, "data_digest": self.digest, "official": self.official}
 
     @property

@@ -1,4 +1,4 @@
-"""Waveforms straight from a shard's Parquet pages.
+"""Reading waveforms straight from a shard's Parquet pages.
 
 A Parquet reader decodes two list levels for every sample, which takes longer than reading the samples. In a list of
 fixed size without nulls the levels say nothing, and an uncompressed page ends with its values as plain float32.
@@ -24,7 +24,7 @@ def _number(varint: bytes) -> int:
 
 
 def plain_samples(file: BinaryIO, chunk: pq.ColumnChunkMetaData, size: int) -> np.ndarray | None:
-    """The `size` values of one column of one row group, or None unless it is laid out as `write_shard` does it."""
+    """Read the `size` values of one column of one row group. Return None unless `write_shard` laid them out."""
     if (chunk.compression, chunk.physical_type, chunk.num_values) != ("UNCOMPRESSED", "FLOAT", size):
         return None
     samples, done, position = np.empty(size, "<f4"), 0, chunk.data_page_offset

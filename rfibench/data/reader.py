@@ -74,7 +74,7 @@ class Dataset:
         return str(self.folder)
 
     def damaged_shards(self, shards: Sequence[Shard] | None = None) -> list[Shard]:
-        """Those of the shards, by default all, that are missing or differ from their checksum."""
+        """List the shards that are missing or differ from their checksum, among these or by default among all."""
 
         def is_whole(shard: Shard) -> bool:
             path = self.folder / shard.path
@@ -98,7 +98,10 @@ class Dataset:
 
     @contextmanager
     def decoding(self, shard: Shard) -> Iterator[Path]:
-        """A stranger's shard can match its checksum, and still not be what the manifest describes."""
+        """Yield a shard's path, and explain any failure to decode it.
+
+        A shard from a stranger can match its checksum and still not be what the manifest describes.
+        """
         try:
             yield self.folder / shard.path
         except UNREADABLE as error:
@@ -110,6 +113,7 @@ class Dataset:
             ) from error
 
     def blocks(self, split: str) -> list[Block]:
+        """List a split's blocks of up to 256 rows, in stored order."""
         if split not in self.manifest.rows:
             if self.manifest.real:
                 raise self.manifest.real.test_only_error()
@@ -118,7 +122,7 @@ class Dataset:
         return [Block(shard, group) for shard in shards for group in range(-(-shard.rows // BLOCK_ROWS))]
 
     def read(self, blocks: Sequence[Block]) -> Records:
-        """The blocks' rows, decoded on all cores straight into one array."""
+        """Read the rows of some blocks, decoding them on all cores straight into one array."""
         self.require_whole(list(dict.fromkeys(block.shard for block in blocks)))
         starts = np.cumsum([0, *(block.rows for block in blocks)])
         iq = np.empty((starts[-1], 2, self.task.record_length), np.float32)
@@ -142,7 +146,7 @@ class Dataset:
         return shards
 
     def parameters(self, split: str) -> "pd.DataFrame":
-        """Every column of a split but the waveforms."""
+        """Read every column of a split except the waveforms."""
         import pandas as pd
 
         tables = []
@@ -153,7 +157,10 @@ class Dataset:
         return pd.concat(tables, ignore_index=True)
 
     def column(self, split: str, name: str) -> np.ndarray:
-        """One column of a split that has a single value in each row, without reading the waveforms."""
+        """Read one column of a split, without reading the waveforms.
+
+        The column must have a single value in each row.
+        """
         with self.decoding(self._whole_shards(split)[0]) as path:
             names = scalar_names(path)
         if name not in names and name not in SCALAR_COLUMNS:
@@ -174,11 +181,11 @@ class Dataset:
         return column
 
     def load(self, split: str) -> Records:
-        """A whole split in memory."""
+        """Read a whole split into memory."""
         return self.read(self.blocks(split))
 
     def chunks(self, split: str, blocks_each: int = 12) -> Iterator[Records]:
-        """A split in order, in flat memory."""
+        """Read a split in order, a few blocks at a time, so that memory does not grow with its size."""
         blocks = self.blocks(split)
         for start in range(0, len(blocks), blocks_each):
             yield self.read(blocks[start : start + blocks_each])

@@ -1,4 +1,4 @@
-"""Rows to and from Parquet files, one block to a row group."""
+"""Writing and reading a dataset's Parquet files, or shards. Each block of 256 rows is one row group."""
 
 import hashlib
 import json
@@ -67,12 +67,13 @@ def _from_arrow(column: pa.Array) -> np.ndarray | Ragged:
 
 
 def _listed(masks: np.ndarray) -> Ragged:
-    """Sets of kinds as the Hub's multi-label datasets have them: for each row a list of class ids."""
+    """Turn the masks of sets into a list of class ids for each row, as the Hub's multi-label datasets have them."""
     rows, bits = np.nonzero(masks[:, None] >> np.arange(MOST_KINDS) & 1)
     return Ragged(np.searchsorted(rows, np.arange(len(masks) + 1)).astype(np.int32), bits + 1)
 
 
 def _masks(lists: Ragged) -> np.ndarray:
+    """Turn each row's list of class ids back into a mask."""
     if not np.all((lists.values >= 1) & (lists.values <= MOST_KINDS)):
         raise ValueError("a label has no kind")
     masks = np.zeros(len(lists), np.int64)
@@ -135,7 +136,7 @@ def read_waveforms(path: Path, group: int, iq: np.ndarray, columns: list[str]) -
 
 
 def intact_hashes(path: Path) -> bytes | None:
-    """The joined block hashes of a shard that still holds what was written to it, or else None."""
+    """Return the joined hashes of a shard's blocks, or None unless it still holds what was written to it."""
     try:
         hashes = b"".join(map(block_hash, read_blocks(path)))
         written = (pq.read_metadata(path).metadata or {}).get(CONTENT_KEY)
@@ -149,7 +150,7 @@ def read_schema(path: Path) -> pa.Schema:
 
 
 def scalar_names(path: Path) -> list[str]:
-    """The columns that `read_blocks` gives with one value a row."""
+    """Name the columns that `read_blocks` gives with one value a row."""
     fields = read_schema(path)
     return [
         "label" if field.name == SETS else field.name

@@ -23,6 +23,7 @@ def verify(dataset: Dataset) -> int:
 
 
 def verify_digest(dataset: Dataset) -> None:
+    """Refuse a dataset unless every shard matches its checksum, and the rows give the manifest's digest."""
     manifest = dataset.manifest
     with progress("Verifying", sum(manifest.rows.values())) as advance:
 

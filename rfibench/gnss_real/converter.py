@@ -37,6 +37,7 @@ def jammed(window: np.ndarray, jammer: np.ndarray, stream: Stream, key: np.ndarr
 
 
 def _at_fixed_gain(window: np.ndarray, jammer: np.ndarray) -> np.ndarray:
+    """Add the jammer to 16-bit samples, then round and clip the sum."""
     total = window + np.sqrt(energy(np.ascontiguousarray(window)) / window.shape[1]) * jammer
     return np.clip(np.floor(total * STEPS_16_BIT + 0.5), -STEPS_16_BIT, STEPS_16_BIT - 1) / STEPS_16_BIT
 

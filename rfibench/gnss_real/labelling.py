@@ -43,6 +43,7 @@ def label_windows(windows: np.ndarray) -> list[str | None]:
 
 
 def _label(measures: Measures, steady_line_db: float) -> str | None:
+    """Name one window from its measures, by the rules that docs/gnss-real.md lists."""
     if measures.loud_share > 0.5:
         return "wideband" if measures.width > 0.25 else None
     if measures.rise_db > HIGHEST_QUIET_RISE_DB:
@@ -82,7 +83,7 @@ def _periodogram(samples: np.ndarray) -> np.ndarray:
 
 
 def _mean_of_noise(median: np.ndarray) -> np.ndarray:
-    """The power of noise in one bin is exponential, so its mean is its median over ln 2."""
+    """Estimate the mean noise power from its median. The power in a bin is exponential, so the ratio is ln 2."""
     return median / np.log(2)
 
 

@@ -88,6 +88,7 @@ def _download(url: str, source: SourceFile) -> bytes:
 
 
 def _fault(content: bytes, source: SourceFile) -> str | None:
+    """Say how a source's content differs from what the suite pins, or return None if it does not."""
     if len(content) < source.bytes:
         return f"it ends after {len(content):,} of {source.bytes:,} bytes"
     if hashlib.sha256(content).hexdigest() != source.sha256:

@@ -1,4 +1,4 @@
-"""All of a model's costs."""
+"""Measuring a model's parameters, FLOPs and latency together."""
 
 import torch
 from torch import nn

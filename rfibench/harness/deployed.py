@@ -15,7 +15,7 @@ from rfibench.suites.task import Task
 
 
 class Decision(nn.Module):
-    """The rules of `scoring.labels` in torch, where they can be exported.
+    """The rules of `scoring.labels` that turn logits into a decision, written in torch so that they can be exported.
 
     It turns logits into the `outputs`: each class's probability, and for sets of kinds which classes are present.
     """
@@ -38,13 +38,19 @@ class Decision(nn.Module):
 
 
 def threshold_of(model: nn.Module, info: WeightsInfo) -> float:
-    """A model that calibrates itself keeps its own rate of false alarms, which is stricter than the benchmark's."""
+    """Return the threshold for an alarm in use.
+
+    A model that calibrates itself has a stricter one built in, and gets 0.
+    """
     return 0.0 if hasattr(model, "calibrate") else info.threshold
 
 
 @contextmanager
 def as_network(model: nn.Module, info: WeightsInfo) -> Iterator[Network]:
-    """Lend a model to the monitor's engine, which gives each core a batch of its own."""
+    """Wrap a torch model for the monitor's engine.
+
+    It uses one thread, since the engine gives each core its own batch.
+    """
     whole = nn.Sequential(model, Decision(info.task, threshold_of(model, info))).eval()
 
     def probabilities(iq: np.ndarray) -> np.ndarray:

@@ -37,7 +37,10 @@ def best_epoch(history: tuple[Epoch, ...]) -> Epoch:
 def train(
     model: nn.Module, batches: Batches, recipe: Recipe, checkpoint: Path, ended: Callable[[Epoch], None]
 ) -> Progress:
-    """Leave the model with the weights of the epoch that was best on `validation`. `ended` hears of each epoch."""
+    """Train a model, and leave it with the weights of its best epoch on `validation`.
+
+    Training resumes from `checkpoint` if that exists. `ended` is called after each epoch.
+    """
     started = time.monotonic()
     steps = recipe.epochs * batches.steps_per_epoch
     trainer = Trainer(model, recipe, batches.seed, steps, batches.device, objective_of(batches.task))
@@ -73,14 +76,14 @@ def train(
                 reached = save()
                 ended(history[-1])
     except NotFiniteError:
-        checkpoint.unlink(missing_ok=True)  # It leads to the same overflow.
+        checkpoint.unlink(missing_ok=True)  # Resuming from it would lead to the same overflow.
         raise
     model.load_state_dict(best)
     return reached
 
 
 def fits_itself(model: nn.Module) -> bool:
-    """Whether the model learns by its own `fit`, as boosted trees do, in place of gradient steps."""
+    """Say whether the model learns by its own `fit`, as boosted trees do, in place of gradient steps."""
     return hasattr(model, "fit") and not any(parameter.requires_grad for parameter in model.parameters())
 
 
@@ -105,13 +108,14 @@ def fit(model: nn.Module, batches: Batches, recipe: Recipe, ended: Callable[[Epo
 
 
 def calibrate(model: nn.Module, batches: Batches) -> None:
-    """A model with a `calibrate` method gets the validation records and labels, to set a threshold."""
+    """Pass the validation records and labels to the model's `calibrate` method, if it has one."""
     if own := getattr(model.eval(), "calibrate", None):
         with torch.no_grad():
             own(tuple(torch.from_numpy(part).to(batches.device) for part in each) for each in batches.validation(1))
 
 
 def _resume(trainer: Trainer, checkpoint: Path) -> tuple[Progress, dict[str, Tensor]]:
+    """Restore the trainer from any checkpoint, and return the progress so far and the best epoch's weights."""
     if not checkpoint.exists():
         return Progress(), {}
     try:

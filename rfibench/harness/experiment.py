@@ -43,7 +43,7 @@ ROUNDING = 0.02  # by which other hardware may move a logit
 
 
 def new_model(spec: ModelSpec, dataset: Dataset, recipe: Recipe, seed: int, start: Path | None = None) -> nn.Module:
-    """The model before training, but for any pretrained weights, which only training itself downloads."""
+    """Build a model for training. Pretrained weights are left out, so that only training itself downloads them."""
     seed_torch(seed)
     task = Selection(dataset, recipe, start).task
     model = create(spec, task, recipe.model)
@@ -68,9 +68,9 @@ def check_trainable(spec: ModelSpec, model: nn.Module, selection: Selection, see
 
 
 def behaves_as_stored(spec: ModelSpec, dataset: Dataset, home: Path) -> bool:
-    """Whether a seed's weights are for these classes, and under today's code still give its first predictions.
+    """Say whether a seed's weights are for the dataset's classes, and still give its first stored predictions.
 
-    What is missing or damaged cannot be held against it, and is made again.
+    If files are missing or damaged, the answer is yes, since the run then makes them again.
     """
     run_folder = home.parent if home.name.startswith("seed-") else home
     try:
@@ -106,7 +106,7 @@ class SeedOutcome(NamedTuple):
 
 @dataclass
 class Experiment:
-    """Its three steps may run on different machines: `tune`, `run_seed` for each seed, and `result`."""
+    """One run's work, in three steps that may run on different machines: `tune`, `run_seed` for each seed, `result`."""
 
     spec: ModelSpec
     settings: RunSettings
@@ -128,6 +128,7 @@ class Experiment:
         return Selection(self.dataset, self.settings.recipe, self.start)
 
     def tune(self) -> tuple[Trial, ...]:
+        """Try learning rates if the settings ask for that, and return the trials."""
         if not self.settings.tune:
             return ()
         seed = self.seeds[0]
@@ -139,10 +140,12 @@ class Experiment:
         return trials
 
     def run_seed(self, trials: tuple[Trial, ...], seed: int) -> SeedOutcome:
+        """Train one seed unless its weights exist, and predict the scored splits with them."""
         folder = self._folder(seed)
         return SeedOutcome(self._trained(self._recipe(trials), seed, folder), self._outputs(folder))
 
     def result(self, trials: tuple[Trial, ...], outcomes: Sequence[SeedOutcome]) -> Result:
+        """Score all the seeds together, and measure the model's costs."""
         say("Measuring costs.")
         trainings = [outcome.training for outcome in outcomes]
         model = load_weights(self._folder(self.seeds[0]) / WEIGHTS, self.spec)[0]
@@ -228,7 +231,7 @@ class Experiment:
         return model, reached
 
     def _outputs(self, folder: Path) -> Outputs:
-        """Predict from the weights, also where predictions are stored: nothing vouches for those without a result."""
+        """Predict from the weights, and write the predictions. Stored ones are not reused, since they are unchecked."""
         model, info = load_weights(folder / WEIGHTS, self.spec)
         outputs = predict_outputs(model, info, self.dataset, self.truth.splits, self.truth.labelling, self.device)
         write_outputs(folder / PREDICTIONS, self.truth.labelling, outputs)

@@ -15,9 +15,10 @@ from rfibench.suites.task import Task
 
 
 def initialise_from(path: Path, model: nn.Module, spec: ModelSpec, task: Task, settings: dict[str, Any]) -> None:
-    """Copy every tensor.
+    """Copy the trained weights in a file into a model, whose classes may differ from those that were trained.
 
-    Along an axis of classes, a class keeps its trained values by name, and a new one its fresh values.
+    In a tensor with an axis of classes, a class that was trained keeps its values, matched by name. A new class keeps
+    the values that the model was built with.
     """
     trained, info = load_tensors(path, WeightsInfo)
     # An axis that grows when the task gains a class is an axis of classes.

@@ -109,7 +109,7 @@ class _Counter(TorchDispatchMode):
 
 
 class _Escapes(TorchFunctionMode):
-    """Notices values that leave torch, where no work can be seen."""
+    """Notices when values leave torch, as for NumPy, since the work done there cannot be counted."""
 
     def __init__(self, uncounted: set[str]) -> None:
         super().__init__()

@@ -48,7 +48,7 @@ def time_passes(work: Callable[[], object], device: torch.device) -> list[float]
 
 
 class _LiveTensors(TorchDispatchMode):
-    """Follows the bytes held by tensors, since a CPU's allocator keeps no peak."""
+    """Tracks the bytes that live tensors hold, since the CPU's allocator does not record its peak."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class _LiveTensors(TorchDispatchMode):
 
 
 def peak_bytes(model: nn.Module, iq: Tensor) -> int:
-    """The most that weights, input and activations take at once in one pass."""
+    """Measure the most memory that weights, input and activations take at once in one pass."""
     tracker = _LiveTensors()
     tracker.hold([iq, *model.parameters(), *model.buffers()])
     with torch.no_grad(), tracker:

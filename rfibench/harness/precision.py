@@ -14,7 +14,7 @@ PRECISION_VARIABLE = "RFIBENCH_PRECISION"
 
 
 def training_precision(device: torch.device) -> str:
-    """Mixed bfloat16 where the hardware has it natively. Predictions are always made in float32."""
+    """Choose the precision for training: mixed bfloat16 where the hardware has it natively, and otherwise float32."""
     wanted = os.environ.get(PRECISION_VARIABLE, "auto")
     if wanted in ("float32", "bfloat16"):
         return wanted

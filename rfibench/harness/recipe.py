@@ -20,7 +20,7 @@ MOST_BRACKETS = 100
 
 
 def load_recipe(spec: ModelSpec, name: str = DEFAULT_RECIPE, overrides: Sequence[str] = ()) -> Recipe:
-    """One of the model's recipes, or a TOML file of changes to the one that its `base` names, then each KEY=VALUE."""
+    """Load one of a model's recipes, or a TOML file of changes to one, and then apply each `KEY=VALUE` override."""
     changes = read_toml(Path(name)) if name.lower().endswith(".toml") else {"base": name}
     base = str(changes.pop("base", DEFAULT_RECIPE))
     if base not in spec.all_recipes:
@@ -51,7 +51,7 @@ def _parse_override(text: str) -> dict[str, Any]:
 
 
 def _parse_value(text: str) -> Any:
-    """A value as TOML writes it, where a word needs no quotes, even in a list."""
+    """Read a value as TOML writes it, except that a word needs no quotes, even in a list."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
@@ -72,7 +72,10 @@ def _items(text: str) -> list[str]:
 
 
 def grid_points(grid: Sequence[str] | Mapping[str, Collection[Any]]) -> list[tuple[str, ...]]:
-    """Every combination of the values in `KEY=A,B` strings, or in a mapping, each as its `KEY=VALUE` overrides."""
+    """List every combination of a grid's values, each as `KEY=VALUE` overrides.
+
+    A grid is `KEY=A,B` strings or a dict.
+    """
     if isinstance(grid, Mapping):
         if texts := [key for key, values in grid.items() if isinstance(values, str)]:
             raise RfibenchError(f"The grid needs a list of values for {texts[0]}, such as [{grid[texts[0]]!r}].")

@@ -20,9 +20,9 @@ def save_weights(path: Path, model: nn.Module, info: WeightsInfo) -> None:
 
 
 def load_weights(path: Path, named: ModelSpec | None = None) -> tuple[nn.Module, WeightsInfo]:
-    """The model in evaluation mode, on the CPU.
+    """Rebuild a trained model from its weights file, on the CPU and in evaluation mode.
 
-    Outside code is imported only if the user `named` it, never on the file's word.
+    Code outside rfibench is imported only if the user has `named` it, and never because the file names it.
     """
     tensors, info = load_tensors(path, WeightsInfo)
     spec = named or ModelSpec(name=info.model, factory=info.factory or "")
@@ -42,6 +42,7 @@ def load_weights(path: Path, named: ModelSpec | None = None) -> tuple[nn.Module,
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], document: BaseModel) -> None:
+    """Write tensors and a JSON document as one safetensors file, with a checksum over both."""
     copies = {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
     }

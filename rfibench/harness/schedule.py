@@ -1,4 +1,4 @@
-"""Experiments, model by seed, here or on a cluster."""
+"""Carrying out the steps of several experiments, on this machine or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial

@@ -21,7 +21,7 @@ REHEARSED_SUITE = "gnss-mix-v1"
 
 
 def task_without(task: Task, leave_out: tuple[str, ...]) -> Task:
-    """The task that a model is built for, which lacks the classes that the recipe leaves out."""
+    """Return the task without the classes that a recipe leaves out. A model is built for this task."""
     if unknown := [name for name in leave_out if name not in task.classes]:
         raise RfibenchError(f"leave_out: {task.suite} has no class {unknown[0]!r}; {suggest(unknown[0], task.classes)}")
     classes = tuple(name for name in task.classes if name not in leave_out)
@@ -65,13 +65,13 @@ class Selection:
         return task_without(task, self.recipe.leave_out)
 
     def relabel(self, labels: np.ndarray) -> np.ndarray:
-        """The dataset's labels as the model's, and `NO_LABEL` for a row of a class that is left out."""
+        """Translate the dataset's labels into the model's. A row of a class that is left out gets `NO_LABEL`."""
         if self.task == self.dataset.task:
             return labels
         return labelling_of(self.dataset.task).translate(labels, labelling_of(self.task))
 
     def known(self, chunks: Iterable[Records]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The records and labels of the rows that the model can name."""
+        """Yield the records and labels of the rows whose class the model knows."""
         for records in chunks:
             labels = self.relabel(records.label)
             if (kept := labels != NO_LABEL).all():
@@ -80,7 +80,7 @@ class Selection:
                 yield records.iq[kept], labels[kept]
 
     def train_rows(self, seed: int) -> np.ndarray | None:
-        """The places of the rows of `train` that a seed trains on, or None for all.
+        """Choose the rows of `train` that a seed trains on, and return their indices, or None if it takes them all.
 
         Each seed draws its own rows from each class, and a smaller draw is part of a larger one. With sets of kinds,
         each set counts as a class.

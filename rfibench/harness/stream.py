@@ -20,7 +20,7 @@ MOST_WORKERS = 1024
 
 
 class Stream(IterableDataset[tuple[Tensor, int]]):
-    """Records of shape (2, samples), with their labels.
+    """An endless torch dataset of records of shape (2, samples), each with its label.
 
     Each rank, each DataLoader worker and each pass draws from a key of its own, which no stored split can have.
     """
@@ -37,7 +37,7 @@ class Stream(IterableDataset[tuple[Tensor, int]]):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """A spawned worker is not in the process group, so it is told the rank."""
+        """Note the rank in the copy for a spawned worker, which is not in the process group and so cannot ask."""
         return vars(self) | {"_known_rank": self._rank()}
 
     def __iter__(self) -> Iterator[tuple[Tensor, int]]:

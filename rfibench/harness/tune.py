@@ -26,21 +26,24 @@ class Tuning(Document):
 
 
 def best_rate(trials: tuple[Trial, ...]) -> float:
-    """By accuracy, then loss. Among trials that all diverged, the lowest rate, so that the search walks down."""
+    """Pick the best trial's rate, by accuracy and then by loss.
+
+    If all diverged, pick the lowest, to search downward.
+    """
     return max(
         trials, key=lambda trial: (trial.loss is not None, trial.accuracy, -(trial.loss or 0), -trial.learning_rate)
     ).learning_rate
 
 
 def _next_rate(trials: tuple[Trial, ...]) -> float | None:
-    """The first rates, then the neighbours of the best so far, until it has none untried."""
+    """Choose the next rate to try: the first rates, then the best one's neighbours. Return None when all are tried."""
     place = RATES.index(best_rate(trials)) if trials else 0
     tried = [trial.learning_rate for trial in trials]
     return next((rate for rate in (*FIRST_RATES, *RATES[max(place - 1, 0) : place + 2]) if rate not in tried), None)
 
 
 def tune(model: nn.Module, batches: Batches, recipe: Recipe, path: Path) -> tuple[Trial, ...]:
-    """Try copies of an untrained model. Finished trials are kept in `path`, so the search resumes."""
+    """Search for a learning rate on copies of an untrained model. Trials are kept in `path`, so the search resumes."""
     trials = read_json(Tuning, path).trials if path.exists() and not is_cut_short(Tuning, path) else ()
     if _next_rate(trials):
         fit_front_ends(model, batches)

@@ -20,7 +20,7 @@ from rfibench.suites.base import Digest
 CLAIMS: dict[str, Part] = {SHIFTS: "shifts", REAL: "real"}
 LEAST_AGREEMENT = 0.99
 SIGNIFICANCE = 0.001
-# Each seed has about ten single rates to hold, so each is held to a stricter level, lest honest entries fail.
+# Each seed is tested on about ten rates, so each test is stricter, or honest entries would often fail by chance.
 SIGNIFICANCE_OF_ONE_RATE = SIGNIFICANCE / 10
 
 
@@ -50,7 +50,7 @@ class FreshRate(Frozen):
 
 
 class SeedCheck(Frozen):
-    """What one seed's weights gave."""
+    """What one seed's weights gave when a maintainer ran them."""
 
     seed: int
     weights_sha256: Digest

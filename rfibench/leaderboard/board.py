@@ -19,7 +19,7 @@ EVIDENCE = {kind.prefix: kind for kind in (Reproduction, Measurement)}
 
 
 def weights_path(board: Path, entry: Entry) -> Path:
-    """Where a board keeps one seed's weights, if it keeps any."""
+    """Name the file in which a board keeps one seed's weights of an entry, if it keeps any."""
     return board / "weights" / entry.suite / f"{entry.name}.safetensors"
 
 
@@ -88,12 +88,13 @@ class Board:
         raise RfibenchError(f"This board has no weights for {entry.name}; {', or '.join(ways)}.")
 
     def holder(self, entry: Entry) -> Standing | None:
-        """Return the standing that has this entry's name in its suite."""
+        """Find the entry on the board that already has this entry's name in its suite, if there is one."""
         same_suite = (each for each in self.standings if each.entry.suite == entry.suite)
         return next((each for each in same_suite if each.name.casefold() == entry.name.casefold()), None)
 
     @contextmanager
     def _noting(self, path: Path) -> Iterator[None]:
+        """Note an error in the block as a fault of this file, and carry on."""
         try:
             yield
         except RfibenchError as error:

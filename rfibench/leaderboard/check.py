@@ -40,7 +40,7 @@ def check_entry(entry: Entry) -> Predictions:
 
 
 def check_claim(claim: ShiftScores, entry: Entry, part: Part) -> Predictions:
-    """Do the same for attached scores under the shifts or on real receivers."""
+    """Refuse scores under the shifts or on real receivers unless they follow from their predictions; return those."""
     data = scored_data(entry.suite).get(part)
     if data is None or (claim.version, claim.data_digest) != (data.version, data.digest):
         raise RfibenchError(f"its digest is not that of the official {part} data of {entry.suite}.")

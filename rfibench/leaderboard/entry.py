@@ -59,7 +59,7 @@ Url = Annotated[str, AfterValidator(_url)]
 
 
 class Entry(Result):
-    """What a submitter states. It never changes once it is on a board."""
+    """A leaderboard entry as its submitter wrote it. It never changes once it is on a board."""
 
     name: EntryName
     author: Annotated[str, AfterValidator(_author)]
@@ -73,7 +73,7 @@ class Entry(Result):
 
     @model_validator(mode="after")
     def _can_be_shown(self) -> Self:
-        """What no check can recompute must still be fit for the tables, or one entry would stop them all."""
+        """Refuse values that the tables could not show, since one such entry would break the whole board."""
         recorded = (self.recipe_settings or {}).get("augment", [])
         if not (isinstance(recorded, list | tuple) and all(isinstance(name, str) for name in recorded)):
             raise ValueError("its recipe's augment must be a list of names")

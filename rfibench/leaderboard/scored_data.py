@@ -18,7 +18,7 @@ Part = Literal["suite", "shifts", "real"]
 
 @dataclass(frozen=True)
 class ScoredData:
-    """One official dataset. It has a plan if its rows are generated, and can so be drawn again from a fresh seed."""
+    """One official dataset. If its rows are generated, it has a plan, and can be drawn again from a fresh seed."""
 
     name: str
     version: int

@@ -96,10 +96,11 @@ class Standing:
         return found
 
     def _given(self, data: ScoredData) -> dict[int, dict[str, str]]:
-        """Return what each seed's weights gave for each split.
+        """Return the labels that each seed's weights gave for each split.
 
-        A seed's first run stands, so that another processor's rounding moves no figure. The earliest reproductions
-        kept no predictions, so one of those that differed from the entry yields to a later one that says where.
+        The first run of a seed counts, so that a later one on another processor moves no figure by its rounding. The
+        exception is a run of the first release that differed from the entry. It kept no predictions, so a later run
+        counts instead.
         """
         given: dict[int, dict[str, str]] = {}
         for check in sorted(self.checks, key=lambda check: check.agreement < 1 and not check.predictions):
@@ -117,7 +118,7 @@ class Standing:
 
     @property
     def hits(self) -> np.ndarray:
-        """Which rows of `test` each seed of `result` names rightly."""
+        """Which rows of `test` each seed of `result` gets right, as booleans of shape (seeds, rows)."""
         answers = self.answers["suite"]
         return answers.predictions["test"] == answers.data.truth.splits["test"].label
 
@@ -150,7 +151,7 @@ class Standing:
 
     @property
     def caveat(self) -> str | None:
-        """What a reader of `result` must be told."""
+        """A sentence that warns a reader of `result` if it is only claimed, or covers only some of the seeds."""
         if not self.reproduced:
             return f"{self.name} is not reproduced, so its figures are only claimed."
         if self.result.seeds != self.entry.seeds:

@@ -86,6 +86,7 @@ def _about(run: Run) -> Iterator[None]:
 
 
 def _declared_augmentation(words: Sequence[str], recorded: tuple[str, ...] | None) -> list[str] | None:
+    """Read the values of `--augment`. The result is None if nothing was declared, and empty for `none`."""
     names = dict.fromkeys(name.strip().lower() for word in words for name in word.split(","))
     if NO_AUGMENTATION not in names:
         return list(names) or None

@@ -43,7 +43,7 @@ EMPTY = Cell(formats.UNKNOWN, None)
 
 @dataclass(frozen=True)
 class Column:
-    """A brief column is also in the short tables of `leaderboard show --top`."""
+    """A column of the board. If it is `brief`, it is also in the short tables of `leaderboard show --top`."""
 
     key: str
     header: str
@@ -53,6 +53,7 @@ class Column:
 
 
 def figure(text: str, value: object, reproduced: bool) -> Cell:
+    """Make the cell for a figure, marked † if it is only claimed."""
     return EMPTY if value is None else Cell(text + CLAIMED * (not reproduced), value)
 
 

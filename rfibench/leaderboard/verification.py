@@ -1,4 +1,4 @@
-"""Running one seed's model on a board's datasets, and on like data from a fresh seed."""
+"""Running one seed's model on a board's datasets, and on the same kind of data drawn from a fresh seed."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from rfibench.suites.plan import Plan
 if TYPE_CHECKING:
     from rfibench.data.reader import Dataset
 
-# The shifts are ten copies of `test`, so only one row in so many is drawn afresh for them.
+# The shifts are ten copies of `test`, so their fresh data is made this many times smaller to save time.
 FRESH_SHIFTS_DIVISOR = 5
 TEST_ACCURACY = "accuracy on test"
 

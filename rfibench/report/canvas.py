@@ -53,13 +53,13 @@ STYLE: dict[Any, Any] = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Also a decorator, for each function that draws or encodes."""
+    """Apply the shared style. It is used as a decorator on each function that draws or encodes a figure."""
     with matplotlib.rc_context(STYLE):
         yield
 
 
 def new_figure(width_in: float = 4.5, height_in: float = 3.1) -> Figure:
-    """The default is narrow enough that its text can be read on a phone, and in one column of a paper."""
+    """Make an empty figure. At the default size, its text can be read on a phone and in one column of a paper."""
     return Figure(figsize=(width_in, height_in), layout="constrained")
 
 
@@ -68,7 +68,7 @@ def colour(number: int) -> str:
 
 
 def line_style(number: int) -> str:
-    """Tells lines apart once the colours repeat. Matplotlib and CSS know it by the same name."""
+    """Choose a line's style, which tells lines apart once the colours repeat. Matplotlib and CSS share its name."""
     return ("solid", "dashed", "dotted")[number // len(COLOURS) % 3]
 
 

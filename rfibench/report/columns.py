@@ -14,7 +14,11 @@ from rfibench.runs.result import Result
 
 @dataclass(frozen=True)
 class Column:
-    """`value` is unrounded, and None where it is unknown. `best` picks the best of several values, if one is."""
+    """A column of a table of results.
+
+    `value` gives the unrounded figure, or None where it is unknown, and `text` writes it. `best` is `max` or `min` if
+    higher or lower values are better.
+    """
 
     key: str
     header: str

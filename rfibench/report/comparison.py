@@ -19,7 +19,7 @@ COMPARISON = Marker("comparison.json", Comparison)
 
 
 def write_comparison(folder: Path, comparison: Comparison, columns: Sequence[str] | None = None) -> None:
-    """The CSV file has every column, and the other tables have those named. A file that was edited is never lost."""
+    """Write a comparison's files without losing a user's edits. The CSV file has every column, whatever is named."""
     results, table = comparison.labelled, comparison_table(comparison.labelled, columns)
     tables = {
         "table.md": table.markdown() + "".join(f"\n{markdown_text(note)}\n" for note in comparison.notes),
@@ -45,7 +45,7 @@ def write_comparison(folder: Path, comparison: Comparison, columns: Sequence[str
 
 
 def _csv_rows(comparison: Comparison) -> list[dict[str, object]]:
-    """Each setting in which the runs differ has a column too, so that an ablation can be pivoted."""
+    """Make a CSV row for each run. Each setting in which the runs differ gets a column, for pivoting an ablation."""
     trained = {name: result for name, result in comparison.results.items() if result.recipe_settings}
     settings = differing_settings(trained) if trained else {}
     return [

@@ -10,7 +10,7 @@ WINDOW, HOP = 128, 16
 
 
 def spectrogram_db(samples: np.ndarray, window: int, hop: int) -> np.ndarray:
-    """Of shape (bins, frames), from the lowest frequency up."""
+    """Compute a spectrogram in dB, of shape (bins, frames), from the lowest frequency up."""
     frames = np.lib.stride_tricks.sliding_window_view(samples, window)[::hop] * np.hanning(window)
     return 20 * np.log10(np.abs(fftshift(fft(frames), axes=1)).T + 1e-20)
 

@@ -110,7 +110,10 @@ def snr_curves(results: Mapping[str, Result], legend: bool = True) -> Figure:
 
 @styled()
 def class_curves(result: Result) -> Figure:
-    """Single labels share a level's rows equally, which gives each class its interval. Sets do not, and get none."""
+    """Draw each class's recall against the level.
+
+    Single labels share a level's rows equally, which gives each class an interval. Sets do not, and so get none.
+    """
     curves: dict[str, dict[float, Rate]] = {name: {} for name in result.classes}
     for point in result.snr_curve:
         rows = max(point.n // len(point.per_class), 1)
@@ -148,7 +151,7 @@ def detection_curves(results: Mapping[str, Result]) -> Figure:
 
 @styled()
 def roc_curves(results: Mapping[str, Result]) -> Figure:
-    """The axis of false alarms is logarithmic, since a receiver works at the low end."""
+    """Draw detection against false alarms. Their axis is logarithmic, since a receiver works at the low end."""
     figure, lines = new_figure(), {}
     axes = figure.subplots()
     for number, name, result in _numbered(results):
@@ -167,7 +170,7 @@ def roc_curves(results: Mapping[str, Result]) -> Figure:
 
 @styled()
 def calibration_curves(results: Mapping[str, Result]) -> Figure:
-    """A marker's area shows its share of the rows, and the line passes by a bin with too few to say much."""
+    """Draw accuracy against confidence. A marker's area is its share of the rows, and the line skips tiny bins."""
     figure, lines = new_figure(), {}
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="dotted")
@@ -209,7 +212,7 @@ def scores_by(results: Mapping[str, Result], column: str, legend: bool = True) -
 
 
 def _categories(rates: Mapping[str, Mapping[str, Rate]], label: str, legend: bool) -> Figure:
-    """Give each category a row. Of very many, only the worst are drawn."""
+    """Draw a rate for each category, on a row of its own. Of very many categories, only the worst are drawn."""
     lowest: dict[str, float] = {}
     for own in rates.values():
         lowest |= {name: min(rate.value, lowest.get(name, 1)) for name, rate in own.items()}

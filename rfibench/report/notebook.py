@@ -12,7 +12,7 @@ from rfibench.runs.shifts import ShiftScores
 
 
 def _html(parts: Iterable[Table | str]) -> str:
-    """The two classes keep a notebook from reading a name between dollar signs as mathematics."""
+    """Join tables and sentences as HTML. The CSS classes keep a notebook from reading `$name$` as mathematics."""
     body = "".join(part.html() if isinstance(part, Table) else f"<p>{escape(part)}</p>" for part in parts)
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 

@@ -29,6 +29,7 @@ class Picture:
 
 
 def save_charts(folder: Path, charts: Iterable[Chart]) -> list[Picture]:
+    """Save each chart in every format, and return what a page needs to show it."""
     pictures = []
     for chart in charts:
         encoded = {kind: encode(chart.figure, kind) for kind in FORMATS}

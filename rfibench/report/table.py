@@ -29,7 +29,7 @@ def one_line(cell: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """The first `text_columns` are aligned left, and the rest right.
+    """A table of text. The first `text_columns` are aligned left, and the rest right.
 
     `best` holds the row and the column of each cell that HTML and LaTeX set in bold.
     """

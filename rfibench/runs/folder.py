@@ -29,8 +29,8 @@ CODE_KEYS = {"code_sha256", "sources_sha256"}
 class Wanted:
     """A run that a command asks for.
 
-    The first release did not record all of the code and the classes behind a run. So `behaves_as_stored` is given one
-    of its seeds' folders, and says whether today's code and classes give that seed's predictions from its weights.
+    The first release did not record all of the code and the classes behind a run. For such a run, `behaves_as_stored`
+    takes the folder of one seed, and says whether that seed's weights still give its stored predictions.
     """
 
     settings: RunSettings
@@ -48,9 +48,10 @@ class Wanted:
         return re.sub(r"[^\w.=-]+", "-", "-".join([name, *values])).strip(".-")[:200]
 
     def default_folder(self, suffix: str, plain: bool, varied: tuple[str, ...] = ()) -> Path:
-        """The folder that already holds this work, or else a new one.
+        """Return the folder that already holds this work, or else name a new one.
 
-        That is `runs/MODEL-RECIPE` for the plain command, if it is free. Otherwise a hash of the settings follows.
+        A `plain` command, which changes no setting, gets `runs/MODEL-RECIPE` if that is free. Any other name ends in a
+        hash of the settings.
         """
         usual = RUNS / (self.name() + suffix)
         same = (
@@ -67,13 +68,13 @@ class Wanted:
         return hashed.with_name(f"{hashed.name}-x{self.repeats}") if self._seeds_too_many(hashed) else hashed
 
     def finished(self, folder: Path) -> Run | None:
-        """The run in the folder, if it is finished and undamaged. Other work in the folder is refused."""
+        """Return the run in the folder if it is finished and undamaged. A folder with other work is refused."""
         self._require_room(folder)
         with suppress(RfibenchError):
             run = open_run(folder)
             if CLAIM.read(folder) and run.result.seeds == tuple(self.seeds):
                 run.outputs()
-                # Weights that were deleted, to save space, are not missed.
+                # A user may delete the weights to save space, and the run still counts as finished.
                 return None if any(map(_has_damaged_weights, run.seed_folders)) else run
         return None
 
@@ -92,7 +93,7 @@ class Wanted:
             first.mkdir(exist_ok=True)
             for name in moving:
                 (former / name).replace(first / name)
-            with suppress(OSError):  # It stays if anything else is in it.
+            with suppress(OSError):  # The folder stays if anything else is in it.
                 former.rmdir()
         for home in filter(_has_damaged_weights, self._homes(folder)):
             say(f"{home / WEIGHTS} is damaged, so that seed starts again.")
@@ -114,6 +115,7 @@ class Wanted:
         return [seed_folder(folder, seed, self.repeats) for seed in self.seeds]
 
     def _with_same_settings(self) -> Iterator[Path]:
+        """Find the folders under `./runs` that hold work with these settings, with any number of seeds."""
         for folder in sorted(RUNS.glob(f"{self.name()}*")):
             with suppress(RfibenchError):
                 if stored := _recorded(folder):
@@ -121,7 +123,7 @@ class Wanted:
                     yield folder
 
     def _seeds_too_many(self, folder: Path) -> list[int]:
-        """The seeds with work in the folder that the wanted run lacks."""
+        """List the seeds that have work in the folder but are not part of the wanted run."""
         held = (int(home.name.removeprefix("seed-")) for home in _seed_homes(folder) if home != folder)
         return [seed for seed in held if seed not in self.seeds]
 
@@ -143,6 +145,7 @@ class Wanted:
             )
 
     def _require_same(self, folder: Path, stored: RunSettings) -> None:
+        """Refuse a folder whose run has other settings, or was made by other code."""
         wanted, first_release = self.settings, stored.task is None
         apart = {*CODE_KEYS, "task"} if first_release else CODE_KEYS
         require_same(folder, stored.model_copy(update=_only(wanted, apart)), wanted)
@@ -163,13 +166,13 @@ def _only(settings: RunSettings, keys: set[str]) -> dict[str, object]:
 
 
 def _seed_homes(folder: Path) -> list[Path]:
-    """The folders that hold any of a seed's files: the run's own, or one for each seed."""
+    """List the folders that hold any of a seed's files: the run's own folder, or one for each seed."""
     homes = [folder, *sorted(each for each in folder.glob("seed-*") if re.fullmatch("seed-[0-9]+", each.name))]
     return [home for home in homes if any((home / name).exists() for name in SEED_FILES)]
 
 
 def stored_training(home: Path) -> Training | None:
-    """How a seed was trained, unless its weights or that account are missing or unreadable."""
+    """Read how a seed was trained, or return None if its weights are missing or `training.json` cannot be read."""
     with suppress(RfibenchError):
         if (home / WEIGHTS).exists():
             return read_json(Training, home / TRAINING)
@@ -177,7 +180,7 @@ def stored_training(home: Path) -> Training | None:
 
 
 def _recorded(folder: Path) -> RunSettings | None:
-    """The settings in `run.json`, or if that was cut short, their copy beside a seed's weights."""
+    """Read the settings in `run.json`, or if that was cut short, their copy beside a seed's weights."""
     if claim := CLAIM.read(folder):
         return claim.settings
     trainings = map(stored_training, _seed_homes(folder) if (folder / SETTINGS).exists() else ())

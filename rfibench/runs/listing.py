@@ -9,7 +9,7 @@ RUNS = Path("runs")
 
 
 class ListedRun(NamedTuple):
-    """An unreadable run has a damaged result, or predictions that do not give its scores."""
+    """A row of `ls runs`. A run is unreadable if its result is damaged, or its predictions do not give its scores."""
 
     folder: str
     state: Literal["finished", "unfinished", "unreadable"]

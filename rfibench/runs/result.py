@@ -32,7 +32,7 @@ class Latency(Frozen):
 
 
 class Costs(Frozen):
-    """What one record costs, preprocessing included. That is unknown for predictions from another framework."""
+    """What it costs to classify one record, preprocessing included. Predictions from other frameworks have no costs."""
 
     parameters: NonNegativeInt | None = None
     flops: NonNegativeInt | None = None
@@ -91,7 +91,7 @@ class Rehearsal(Frozen):
 
 
 class Identity(Document):
-    """What ran on what. It is a class of its own so that these keys come first in the file."""
+    """Which model was scored on which data. It is a class of its own so that these keys come first in the file."""
 
     model: str
     recipe: str | None = None

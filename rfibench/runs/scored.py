@@ -74,7 +74,10 @@ def _marker(result: Result) -> _Scored:
 
 
 def _require_same_result(folder: Path, result: Result) -> None:
-    """Latency differs each time that it is measured, and a result of an earlier release lacks the later keys."""
+    """Refuse a folder that holds a different result.
+
+    Latency is ignored, since it differs each time, and so are the keys that a result of an earlier release lacks.
+    """
     stored = open_run(folder).result
     old, new = (
         each.model_dump(mode="json", include=stored.model_fields_set - {"latency"}) for each in (stored, result)
@@ -87,9 +90,9 @@ def _require_same_result(folder: Path, result: Result) -> None:
 
 
 def _same_predictions(path: Path, truth: Truth, wanted: Outputs) -> Outputs | None:
-    """Read a file that already holds these predictions, whatever a user has added to it.
+    """Read a predictions file if it already holds these predictions, whatever else a user has added to it.
 
-    One from an earlier release has no probabilities.
+    A file from an earlier release has no probabilities, and still counts.
     """
     try:
         stored = read_outputs(path, truth, "names")
@@ -104,7 +107,7 @@ def _same_predictions(path: Path, truth: Truth, wanted: Outputs) -> Outputs | No
 
 
 def _needs_writing(path: Path, content: bytes) -> bool:
-    """Say whether a file is missing or was cut short. One that holds anything else is the user's."""
+    """Say whether a file is missing or was cut short. One that holds anything else is the user's, and is refused."""
     if not path.exists():
         return True
     present = path.read_bytes() if path.is_file() else None

@@ -10,7 +10,7 @@ TRAINING = "training.json"
 
 
 class RunSettings(Document):
-    """All that a run's predictions depend on, but for the hardware and the number of seeds.
+    """Everything that a run's predictions depend on, apart from the hardware and the number of seeds.
 
     The first release recorded neither `sources_sha256` nor `task`.
     """

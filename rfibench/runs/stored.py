@@ -19,6 +19,7 @@ REPORT = "report.html"
 
 
 def seed_folder(folder: Path, seed: int, seeds: int) -> Path:
+    """Name the folder for a seed's files. A run of a single seed keeps them in its own folder."""
     return folder if seeds == 1 else folder / f"seed-{seed}"
 
 
@@ -79,7 +80,7 @@ class Run:
 
 
 def save_run(folder: Path, result: Result, truth: Truth) -> Run:
-    """Take the last step of a run: a folder with `result.json` is finished."""
+    """Write a run's true labels, and then `result.json`, which marks the run as finished."""
     write_truth(folder, truth)
     write_json(folder / RESULT, result)
     return Run(folder, result)

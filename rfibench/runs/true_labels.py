@@ -36,7 +36,7 @@ class _Column(Frozen):
 
 
 class TrueLabels(Document):
-    """The first release kept only `splits`."""
+    """The schema of `labels.json`. A file of the first release has only `splits`."""
 
     splits: dict[str, LabelString]
     snr_db: dict[str, _Column] = Field(default_factory=dict)

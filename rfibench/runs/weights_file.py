@@ -32,7 +32,7 @@ class TensorFile(NamedTuple):
 
 
 def checksum(tensors: Iterable[tuple[str, str, Sequence[int], memoryview]], document: str) -> str:
-    """Over a JSON document, and each tensor's name, dtype, shape and bytes."""
+    """Hash a JSON document together with each tensor's name, dtype, shape and bytes."""
     hasher = hashlib.sha256(document.encode())
     for name, dtype, shape, content in sorted(tensors, key=lambda tensor: tensor[0]):
         hasher.update(f"{name} {dtype} {list(shape)}".encode())
@@ -41,6 +41,7 @@ def checksum(tensors: Iterable[tuple[str, str, Sequence[int], memoryview]], docu
 
 
 def read_whole(path: Path) -> TensorFile:
+    """Read a file of tensors, and refuse it unless it matches the checksum that it carries."""
     if not path.is_file():
         raise RfibenchError(f"{path} is missing; check the path, or repeat the run that made it.")
     with suppress(SafetensorError, KeyError, TypeError, ValueError, AttributeError, RecursionError):
@@ -56,7 +57,7 @@ def read_whole(path: Path) -> TensorFile:
 
 
 class WeightsInfo(Document):
-    """What a file of weights says of itself: enough to rebuild its model, and to turn its logits into labels."""
+    """The metadata in a file of weights, which is enough to rebuild the model and to turn its logits into labels."""
 
     model: str
     factory: str | None  # None for code outside rfibench

@@ -51,7 +51,7 @@ def _array(split: str, given: Any, truth: Truth) -> np.ndarray:
 
 
 def _probabilities(split: str, array: np.ndarray, labelling: Labelling) -> np.ndarray:
-    """The columns are all the classes, or for sets only the kinds."""
+    """Check an array of probabilities, which has a column for each class. For sets, that of `clean` may be left out."""
     class_ids = range(len(labelling.classes))
     columns = class_ids if array.shape[1] == len(class_ids) else class_ids[labelling.kinds]
     if array.shape[1] != len(columns) or array.dtype.kind not in "biuf":
@@ -63,7 +63,10 @@ def _probabilities(split: str, array: np.ndarray, labelling: Labelling) -> np.nd
 
 
 def _labels(arrays: dict[str, np.ndarray], labelling: Labelling, spelling: Spelling | None) -> dict[str, np.ndarray]:
-    """Numbers are labels as `rfibench.load` gives them, unless they could as well be the classes' names."""
+    """Read arrays of labels.
+
+    Numbers are taken as `rfibench.load` gives them, unless they could be the classes' names.
+    """
     texts = {split: [str(value) for value in array.tolist()] for split, array in arrays.items()}
     places = {text: f"Row {row} of {split}" for split, own in texts.items() for row, text in enumerate(own)}
     if (

@@ -26,7 +26,10 @@ def probability_scores(
 
 
 def auroc(values: np.ndarray, positive: np.ndarray) -> float | None:
-    """Return the chance that a positive row's value exceeds a negative row's, with a tie as half, over the seeds."""
+    """Return the chance that a positive row has a higher value than a negative one, as the mean over seeds.
+
+    A tie counts as half. The result is None unless there are rows of both sorts.
+    """
     if positive.all() or not positive.any():
         return None
     ranks = [

@@ -10,7 +10,7 @@ Z = 1.959963984540054
 
 
 def wilson(rate: float, n: float) -> Interval:
-    """Wilson's score interval, which stays honest at 0 and 1."""
+    """Return Wilson's 95% interval for a share of n rows. Unlike the normal one, it does not vanish at 0 and 1."""
     centre = rate + Z * Z / (2 * n)
     margin = Z * math.sqrt(rate * (1 - rate) / n + Z * Z / (4 * n * n))
     low, high = ((centre + side) / (1 + Z * Z / n) for side in (-margin, margin))
@@ -29,7 +29,9 @@ def rate(hits: np.ndarray) -> Rate | None:
 
 
 def macro_f1_interval(macro_f1: float, true: np.ndarray, named: np.ndarray, counts: np.ndarray, n: int) -> Interval:
-    """Wilson's interval at the sample size that has macro-F1's variance, which the delta method gives.
+    """Return a 95% interval for macro-F1.
+
+    It is Wilson's interval for a share whose variance equals that of macro-F1, which the delta method gives.
 
     `true` and `named` are booleans of shape (outcomes, classes), and `counts` says how often each outcome occurred.
     """

@@ -193,18 +193,21 @@ class LabelSets(Labelling):
         return np.concatenate([labels == 0, labels & self._bits != 0], axis=-1)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        """The probability of `clean` is 1 less the largest kind's, so it orders rows as the alarm does."""
+        """Give each kind its own probability.
+
+        `clean` gets 1 minus the largest, so that it orders rows as the alarm does.
+        """
         log_odds = self._log_odds(logits)
         log_odds = np.concatenate([-log_odds.max(axis=-1, keepdims=True), log_odds], axis=-1)
         return np.exp(-np.logaddexp(0, -log_odds))
 
     def threshold(self, logits: np.ndarray, labels: np.ndarray) -> float:
-        """The lowest at which no more than 1% of the clean rows raise an alarm."""
+        """Return the lowest threshold at which no more than 1% of the clean rows raise an alarm."""
         strongest = np.sort(self._log_odds(logits[labels == 0]).max(axis=-1))[::-1]
         return float(strongest[math.floor(FALSE_ALARM_RATE * len(strongest))]) if len(strongest) else 0.0
 
     def decide(self, logits: np.ndarray, threshold: float = 0.0) -> np.ndarray:
-        """An alarm names the strongest kind, and every other whose log-odds is above both 0 and the threshold."""
+        """Name each row. An alarm names the strongest kind, and any other with log-odds above 0 and the threshold."""
         log_odds = self._log_odds(logits)
         named = (log_odds > max(threshold, 0.0)) @ self._bits | self._bits[log_odds.argmax(axis=-1)]
         return np.where(log_odds.max(axis=-1) > threshold, named, 0)
@@ -213,7 +216,7 @@ class LabelSets(Labelling):
         return (probabilities[..., 1:] > 0.5) @ self._bits
 
     def confidence(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The kinds are taken as independent, as the loss takes them."""
+        """Multiply the kinds' probabilities, which treats the kinds as independent, as the loss does."""
         return np.where(self.members(labels), probabilities, 1 - probabilities)[..., 1:].prod(axis=-1)
 
     @property

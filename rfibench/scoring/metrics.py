@@ -127,7 +127,7 @@ def curve_scores(curve: Sequence[SnrPoint]) -> dict[str, Any]:
 
 
 def _set_scores(truth: Truth, predictions: Predictions) -> dict[str, Any]:
-    """Score the rows with one emitter and with two apart, and `unseen`, whose every row should raise an alarm."""
+    """Score the rows with one emitter and those with two separately, and the share of `unseen` that raises an alarm."""
 
     def curve(hits: np.ndarray, snr_db: np.ndarray) -> list[RateAtLevel]:
         rates = {level: rate(hits[:, rows]) for level, rows in _levels(snr_db).items()}

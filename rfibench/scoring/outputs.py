@@ -57,7 +57,7 @@ class Outputs(NamedTuple):
         return cls(stacked([one.labels for one in seeds]), stacked([one.probabilities for one in seeds]))
 
     def seed(self, number: int) -> Self:
-        """Take the seed at this place."""
+        """Return the outputs of one seed, counted from 0."""
         return type(self)(*({split: seeds[number, None] for split, seeds in part.items()} for part in self))
 
     def unknown_classes(self, classes: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ SIGNIFICANCE = 0.05
 
 
 class PairedTest(Frozen):
-    """The first model's accuracy less the second's. With a single seed, the spread of training is not in the test."""
+    """The test of one model's accuracy minus another's. With a single seed, it cannot allow for luck in training."""
 
     first: str
     second: str
@@ -24,7 +24,10 @@ class PairedTest(Frozen):
 
 
 def paired_test(first: str, first_hits: np.ndarray, second: str, second_hits: np.ndarray) -> PairedTest:
-    """Test two models' hits, of shape (seeds, rows). Both get the same resampled rows, and each its own seeds."""
+    """Test whether two models differ in accuracy, from booleans of shape (seeds, rows) that mark their right answers.
+
+    Both models are scored on the same resampled rows, and each model's seeds are resampled separately.
+    """
     # NumPy freezes RandomState's values, so a tie on the board does not depend on the release.
     random = np.random.RandomState(0)
     rows = first_hits.shape[1]

@@ -131,6 +131,7 @@ def _by_split(source: str, header: list[str], lines: list[Line], truth: Truth) -
 
 
 def _in_order_of_id(source: str, split: str, lines: list[Line], place: int, rows: int) -> list[Line]:
+    """Sort a split's lines by their id, and refuse ids that are missing, repeated or unknown."""
     if [line.cells[place] for line in lines] == list(map(str, range(rows))):
         return lines
     seen: dict[int, Line] = {}
@@ -176,7 +177,11 @@ def _labels(
 
 
 def _require_counted_from_zero(source: str, predictions: Predictions, truth: Truth) -> None:
-    """Class ids without a 0 may be counted from 1. They pass only if they fit the labels clearly better as they are."""
+    """Refuse class ids that seem to be counted from 1.
+
+    A file that never uses id 0 is suspect. It passes only if its ids match the true labels clearly more often than they
+    would with 1 subtracted from each.
+    """
     named = truth.labelling.members(np.concatenate([labels[0] for labels in predictions.values()]))
     true = truth.labelling.members(np.concatenate([truth.splits[split].label for split in predictions]))
     as_given, shifted = np.count_nonzero(named & true), np.count_nonzero(named[:, 1:] & true[:, :-1])

@@ -70,7 +70,7 @@ class CalibrationBin(Frozen):
 
 
 class Scores(Frozen):
-    """All are on `test`, but for the curves and their summaries, which are on `sweep`, and those on `unseen`."""
+    """A model's scores. The curves and their summaries come from `sweep`, and the rest from `test` or `unseen`."""
 
     classes: tuple[str, ...]
     multi_label: bool = False

@@ -12,9 +12,9 @@ Spelling = Literal["names", "ids"]
 
 
 def whole_number(text: str) -> int | None:
-    """Read a whole number, also as floats are saved: 3.0, 3,0 or 3.000e+00.
+    """Read a whole number, also in the forms in which floats are saved: 3.0, 3,0 or 3.000e+00.
 
-    Three decimals may be a group of thousands, so they are not read.
+    Anything else gives None, and so does a number such as 3.000, which could also mean three thousand.
     """
     if text[-4:-3] in (",", ".") and "e" not in text.lower() and text[0] != "0":
         return None

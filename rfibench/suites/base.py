@@ -27,8 +27,8 @@ Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Part = Annotated[float, Field(gt=0, le=1)]
 Duration = Annotated[float, Field(ge=1e-7, le=1)]
-# A table whose keys belong to the code that draws from it, which `typed` holds it to. That code imports NumPy and
-# Numba, which reading a suite or a manifest must not wait for.
+# A table of a suite file that is checked only later, by `typed`, since its schema lives with the code that draws from
+# it. That code imports NumPy and Numba, which reading a suite or a manifest must not wait for.
 Ranges = dict[str, str | int | float | tuple[int | float, ...]]
 ClassName = Annotated[
     str, spelt(r"[A-Za-z][A-Za-z0-9_-]{0,31}", "{name!r} must be a letter, then up to 31 of A-Z, a-z, 0-9, _ and -")
@@ -40,7 +40,7 @@ Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
 def typed(kind: type[Table], ranges: Any, key: str) -> Table:
-    """A table of a suite file, checked against the type that its sampler takes."""
+    """Check a table of a suite file against the type that its sampler takes, and convert it to that type."""
     try:
         return _adapter(kind).validate_python(ranges)
     except ValidationError as error:
@@ -48,7 +48,7 @@ def typed(kind: type[Table], ranges: Any, key: str) -> Table:
 
 
 class Splits(Frozen):
-    """`validation` and `test` take their share of the size and `train` the rest; `sweep` comes on top."""
+    """The sizes of the splits. `validation` and `test` take their share, `train` the rest, and `sweep` is extra."""
 
     validation_percent: int = Field(15, ge=1, le=45)
     test_percent: int = Field(15, ge=1, le=45)
@@ -56,7 +56,7 @@ class Splits(Frozen):
 
 
 class BaseSuite(Frozen):
-    """A family adds its own keys and a method `render`, and has its card, `card.md.j2`, beside its schema."""
+    """The keys of every suite. A family adds its own, a method `render`, and a `card.md.j2` beside its schema."""
 
     typical_rows_per_core_s: ClassVar[int]
 
@@ -73,13 +73,13 @@ class BaseSuite(Frozen):
 
     @property
     def curve_splits(self) -> tuple[str, ...]:
-        """The splits that come on top of the size, with the same number of rows for each cell and level."""
+        """The splits for curves. They are extra to the size, and have equally many rows for each cell and level."""
         return ("sweep",)
 
     def cells(self, split: str) -> tuple[int, ...]:
-        """The labels over which a split's rows are spread evenly. One that is listed twice gets twice the rows."""
+        """List the cells over which a split's rows are spread evenly, each as its label. A label may have several."""
         return tuple(range(len(self.task.classes)))
 
     def checked(self) -> Self:
-        """The suite, once any tables that its schema leaves open have been checked."""
+        """Check any tables that the schema leaves open, and return the suite."""
         return self

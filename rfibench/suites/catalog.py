@@ -26,19 +26,19 @@ def _read(path: Path) -> Suite:
 
 @functools.cache
 def official_suites() -> dict[str, Suite]:
-    """The packaged suites by name, each family's versions in rising order."""
+    """Return the packaged suites by name, with each family's versions in rising order."""
     paths = sorted(packaged("generators").glob("*.toml"), key=lambda path: (len(path.stem), path.stem))
     return {suite.name: suite for suite in map(_read, paths)}
 
 
 def suite_names() -> dict[str, Suite]:
-    """The packaged suites by name, and each family's newest by the family's name."""
+    """Return the packaged suites by name, and each family's newest also by the family's name."""
     newest: dict[str, Suite] = {suite.family: suite for suite in official_suites().values()}
     return newest | official_suites()
 
 
 def load_suite(name: str | Path) -> Suite:
-    """A suite from `lfm` (its newest version), `lfm-v1`, or the path of a TOML file."""
+    """Load a suite by its name (`lfm-v1`), its family's name (`lfm`, for the newest) or the path of a TOML file."""
     if isinstance(name, Path) or name.lower().endswith(".toml"):
         suite = _read(Path(name))
         try:

@@ -32,7 +32,7 @@ class Plan(Frozen):
 
     @property
     def official_digest(self) -> str | None:
-        """Of the packaged dataset that has this name."""
+        """The pinned digest of the official dataset that has this name, or None if there is none."""
         suite = official_suites().get(self.suite.name)
         pinned = suite and (suite.shifts if self.shifts else suite)
         return pinned.digest if pinned else None
@@ -58,16 +58,17 @@ class Plan(Frozen):
         return self.model_dump_json() == make_plan(self.suite.name, shifts=bool(self.shifts)).model_dump_json()
 
     def key(self, split: str) -> np.ndarray:
+        """Return the key of a split's random numbers. The shifts share that of `test`, and so have its rows."""
         return split_key(self.suite.name, self.seed, "test" if self.shifts else split)
 
     def assign(self, split: str, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The label and SNR of rows, without rendering them."""
+        """Return the label and the level of some rows of a split, without generating their samples."""
         return self.balanced(indices, self.rows[split], self.key(split), split)
 
     def balanced(
         self, indices: np.ndarray, rows: int, key: np.ndarray, split: str = "train"
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The label and SNR of some of `rows` rows.
+        """Return the label and the level of the rows at `indices`, in a split that has `rows` rows in all.
 
         A row at permuted place p falls in cell p mod cells, which gives its label, and the j-th of a cell's n rows
         takes level floor((j + 0.5) levels / n). So labels and levels are balanced, and any prefix is a fair sample.
@@ -90,7 +91,7 @@ def make_plan(
     seed: int = 0,
     shifts: bool = False,
 ) -> Plan:
-    """A plan from what a user gives; the suite supplies the rest."""
+    """Make a plan from the settings that a user gives, and take the rest from the suite."""
     definition = load_suite(suite)
     size = definition.size if size is None else size
     check_seed(seed)

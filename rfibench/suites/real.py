@@ -148,7 +148,10 @@ class RealSuite(Frozen):
         return sum(1 << self.classes.index(kind) - 1 for kind in name.split("+") if kind != CLEAN)
 
     def _jammers(self, count: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """Deal out the sets of `count` kinds in turn, which spreads them over the receivers, and levels at random."""
+        """Assign to each row a set of `count` kinds and a level.
+
+        The sets are dealt out in turn, which spreads them over the receivers. The levels are shuffled.
+        """
         import numpy as np
 
         from rfibench.dsp.keys import permute, split_key

@@ -54,7 +54,7 @@ ShiftName = Annotated[str, Field(pattern=r"^[a-z0-9_]+_(mild|severe)$")]
 
 
 class Shifts(Frozen):
-    """Versioned apart from their suite, so that they can change while its digest stays."""
+    """A suite's shifts. They have a version of their own, so that they can change while the suite's digest stays."""
 
     version: PositiveInt
     digest: Digest | None = Field(None, exclude=True)

@@ -8,7 +8,7 @@ LOWEST_DB, HIGHEST_DB, MOST_LEVELS = -60, 100, 1000
 
 
 def parse_snr(text: str) -> tuple[float, ...]:
-    """Rising levels in dB from `-10:20`, `-10:20:2`, `0` or `-5,0,5`. Decimal arithmetic keeps both ends."""
+    """Read `-10:20`, `-10:20:2`, `0` or `-5,0,5` as rising levels in dB. Decimal arithmetic keeps both ends exact."""
     malformed = RfibenchError(f"--snr {text} is not a set of levels; write -10:20, -10:20:2, 0 or -5,0,5.")
     is_range = ":" in text
     try:

@@ -12,7 +12,7 @@ MOST_KINDS = 63  # in a set, since its mask is an int64
 
 
 class Chirp(Frozen):
-    """s(u) = exp(j 2π (-B/2 u + B/(2T) u²)) for 0 <= u < T."""
+    """A linear chirp: s(u) = exp(j 2π (-B/2 u + B/(2T) u²)) for 0 <= u < T, its duration, with B its bandwidth."""
 
     duration_s: PositiveFloat
     bandwidth_hz: PositiveFloat
@@ -35,7 +35,7 @@ class Task(Frozen):
 
     @property
     def label_count(self) -> int:
-        """Every label is below this."""
+        """The number of possible labels, which run from 0."""
         return 1 << (len(self.classes) - 1) if self.multi_label else len(self.classes)
 
     @model_validator(mode="after")

@@ -50,7 +50,7 @@ class _Listed(BaseModel):
 
 
 class _Download(RootModel[list[_Listed]]):
-    """The first sites have no marker of their own, and are known by this file."""
+    """The schema of `leaderboard.json`, which marks the folder of a site from the first release as ours."""
 
     root: list[_Listed] = Field(min_length=1)
 

@@ -1,4 +1,4 @@
-"""The README and the docs as pages of the site, with their links led to where things are there."""
+"""The README and the docs as pages of the site, with their links rewritten to work there."""
 
 import posixpath
 import re
@@ -27,12 +27,12 @@ class Page:
 
 
 def project_root() -> Path:
-    """Where the README and the docs are: in a checkout, or in the installed package."""
+    """Find the folder that holds the README and the docs, in a checkout or in the installed package."""
     return packaged("docs").parent
 
 
 class Manual:
-    """Paths are those of the repository, with forward slashes. A file that the site lacks is linked to there."""
+    """Renders the docs as pages. A link to a file that the site lacks leads to the repository, if one is named."""
 
     def __init__(self, repository: str | None) -> None:
         self.repository = repository
@@ -56,6 +56,7 @@ class Manual:
             yield Page(path, headings[0] if headings else source, headings[1:], html)
 
     def _lead_links(self, tokens: list[Token], source: str, page: str) -> None:
+        """Rewrite the links and pictures among some tokens. A link that has nowhere to lead becomes plain text."""
         unlinked = False
         for token in tokens:
             if token.type == "link_close":
@@ -67,6 +68,7 @@ class Manual:
                     token.hidden = unlinked = address is None
 
     def _address(self, written: str, source: str, page: str, picture: bool) -> str | None:
+        """Turn a link in the Markdown file `source` into one for the site's `page`, or None if it has no target."""
         parts = urlsplit(written)
         if parts.scheme or not parts.path:
             return written
