@@ -4,6 +4,7 @@ import functools
 import inspect
 import numbers
 import reprlib
+import sys
 import types
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -15,12 +16,14 @@ Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
 _NUMBERS = {int: numbers.Integral, float: numbers.Real}  # NumPy's scalars are numbers too.
+_WITHOUT_TORCH = types.SimpleNamespace(Module=type("Module", (), {}))  # Until torch is imported, no value is a module.
 
 
 def checked(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
     """Make a function raise `RfibenchError` for an argument that is missing, unknown or of the wrong type.
 
-    A type written in quotes, as torch's are where torch is not imported, is matched by the name of its class.
+    An annotation in quotes may name `nn.Module` where torch is not imported. Pydantic's `validate_call` would import
+    torch for that, and would convert arguments where they should only be checked.
     """
     signature = inspect.signature(function)
 
@@ -47,13 +50,9 @@ def checked(function: Callable[Parameters, Returned]) -> Callable[Parameters, Re
 
 
 def _fits(value: Any, annotation: Any, names: dict[str, Any]) -> bool:
-    if isinstance(annotation, str | typing.ForwardRef):
-        text = annotation if isinstance(annotation, str) else annotation.__forward_arg__
-        classes = {"None" if value is None else kind.__name__ for kind in type(value).__mro__}
-        return "[" in text or any(
-            _fits(value, names[part], names) if part in names else part.rpartition(".")[2] in classes
-            for part in text.split(" | ")
-        )
+    """Say whether a value has an annotated type. `names` are the globals in which the annotation was written."""
+    if isinstance(annotation, str):
+        annotation = eval(annotation, names, {"nn": sys.modules.get("torch.nn", _WITHOUT_TORCH)})
     origin, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         return any(_fits(value, part, names) for part in parts)
@@ -67,6 +66,6 @@ def _fits(value: Any, annotation: Any, names: dict[str, Any]) -> bool:
         return False
     if not (parts and issubclass(origin, Iterable) and isinstance(value, Collection)) or hasattr(value, "shape"):
         return True
-    # Text is a sequence of letters, and never the list that was meant.
+    # A string is a sequence of strings too, but it is never the list that was meant.
     items, kind = (value.values(), parts[1]) if issubclass(origin, Mapping) else (value, parts[0])  # type: ignore[attr-defined]
     return not isinstance(value, str) and all(_fits(item, kind, names) for item in items)

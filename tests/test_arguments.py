@@ -2,8 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from torch import nn
 
 import rfibench
+from rfibench.arguments import checked
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,16 @@ def test_a_wrong_argument_is_named_before_any_work(name, arguments, named):
     with pytest.raises(rfibench.RfibenchError, match=named):
         getattr(rfibench, name)(**arguments)
     assert not list(Path().iterdir())
+
+
+def test_an_annotation_in_quotes_is_checked_in_full():
+    @checked
+    def count(models: "list[nn.Module | str]"):
+        return len(models)
+
+    assert count([nn.ReLU(), "hybrid"]) == 2
+    with pytest.raises(rfibench.RfibenchError, match="models must be"):
+        count([7])
 
 
 def test_numpys_numbers_are_numbers():

@@ -31,6 +31,7 @@ def _feature(field: pa.Field, classes: tuple[str, ...]) -> dict[str, Any]:
 
 def _header(manifest: Manifest, schema: pa.Schema) -> dict[str, Any]:
     """Make the card's YAML header, from which `datasets` learns the splits and the columns."""
+
     def split_bytes(split: str) -> int:
         return sum(shard.bytes for shard in manifest.files if shard.split == split)
 

@@ -64,7 +64,7 @@ def _sha256(content: bytes) -> str:
 
 
 def _plain_attributes(layer: "nn.Module") -> dict[str, Any]:
-    """What a layer was built with, such as a rate of dropout or a list of lags."""
+    """Return the plain settings that a layer was built with, such as a rate of dropout or a list of lags."""
 
     def is_plain(value: Any) -> bool:
         return all(map(is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, PLAIN)
@@ -73,12 +73,12 @@ def _plain_attributes(layer: "nn.Module") -> dict[str, Any]:
 
 
 def _attributes(value: Any) -> dict[str, Any]:
-    """An object's attributes, less the mode and the hooks by which torch keeps track of a module."""
+    """Return an object's attributes, without the mode and the hooks that torch keeps on a module."""
     return {name: each for name, each in vars(value).items() if name != "training" and "_hook" not in name}
 
 
 def _top_spec(name: str) -> ModuleSpec | None:
-    """Find the outermost package of a module, which imports nothing."""
+    """Find the outermost package of a module, without importing it."""
     try:
         return find_spec(name.partition(".")[0])
     except (ImportError, ValueError):
@@ -147,7 +147,7 @@ class _Reach:
         elif isinstance(value, set | frozenset):
             yield repr(sorted(repr(each) for each in value if isinstance(each, PLAIN)))
         elif isinstance(value, tuple) or id(value) not in self._seen:
-            self._seen[id(value)] = value  # Kept, so that its id is not used again.
+            self._seen[id(value)] = value  # Keeping the value alive stops Python from reusing its id.
             yield type(value).__name__
             for part in self._parts(value):
                 yield from self.describe(part)

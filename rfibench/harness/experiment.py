@@ -85,18 +85,11 @@ def behaves_as_stored(spec: ModelSpec, dataset: Dataset, home: Path) -> bool:
     return bool((logits.amax(1) - named < ROUNDING).all())
 
 
-@dataclass(frozen=True)
-class EpochEnd:
-    """What `run`'s `on_epoch` is told: the run's folder, the module in training, and the epoch's figures."""
+class EpochEnd(Epoch, arbitrary_types_allowed=True):
+    """What `run`'s `on_epoch` is told: the epoch's figures, the run's folder, and the module in training."""
 
     folder: Path
     module: nn.Module
-    seed: int
-    epoch: int
-    train_loss: float
-    train_accuracy: float
-    validation_loss: float
-    validation_accuracy: float
 
 
 class SeedOutcome(NamedTuple):
@@ -218,7 +211,7 @@ class Experiment:
 
         def ended(epoch: Epoch) -> None:
             if self.on_epoch:
-                self.on_epoch(EpochEnd(self.folder, model, **dict(epoch)))
+                self.on_epoch(EpochEnd(folder=self.folder, module=model, **dict(epoch)))
 
         epochs = 1 if fits_itself(model) else recipe.epochs
         say(f"Training {self.spec.name}, seed {seed}, on {self.device.type}: {epochs} x {batches.rows:,} records.")
