@@ -49,6 +49,18 @@ def build(task, width=8):
 """
 
 
+# Each of two workers takes a whole file at a time, so a long file that came last would leave the other worker idle.
+LONGEST_FILES = {"test_install.py", "test_cluster.py", "test_build.py", "test_docs.py", "test_interruptions.py"}
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # By default, xdist starts with the files that have the most tests.
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
+
+
 def obey_permissions():
     """For `preexec_fn`: root gives up CAP_DAC_OVERRIDE, by which it writes anywhere."""
     if os.geteuid() == 0:

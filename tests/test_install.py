@@ -12,6 +12,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
+import zipfile
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def light_requirements(repository):
     return (repository / "requirements-light.txt").read_text().splitlines()[1:]
 
 
-def install(make_source, repository, tmp_path, light=False):
+def install(repository, tmp_path, light=False):
     """Yields a function that runs a command of an install that is read-only, and whose source is gone."""
     source, home = tmp_path / "source", tmp_path / "environment"
     source.mkdir()
@@ -68,7 +69,8 @@ def install(make_source, repository, tmp_path, light=False):
     wanted = light_requirements(repository) if light else declared["project"]["dependencies"]
     link(wanted + declared["build-system"]["requires"], site, set())
     words = "--python", home / "bin/python", "install", "--no-index", "--no-build-isolation", *["--no-deps"] * light
-    subprocess.run([*PIP, *words, make_source(source)], check=True)
+    built = wheel(source)
+    subprocess.run([*PIP, *words, built if light else git_url(source)], check=True)
     shutil.rmtree(source)
     folders = [path for path in (site / "rfibench").glob("**") if path.is_dir()]
     for folder in folders:
@@ -91,17 +93,24 @@ def install(make_source, repository, tmp_path, light=False):
         folder.chmod(0o755)
 
 
-@pytest.fixture(params=[wheel, git_url])
-def installed(request, repository, tmp_path):
-    yield from install(request.param, repository, tmp_path)
+@pytest.fixture
+def installed(repository, tmp_path):
+    yield from install(repository, tmp_path)
 
 
 @pytest.fixture
 def light(repository, tmp_path):
-    yield from install(wheel, repository, tmp_path, light=True)
+    yield from install(repository, tmp_path, light=True)
 
 
 def test_from_a_dataset_to_the_board(installed, mine):
+    """The install is from a git URL. It has just the files of the wheel, so the commands are tested for both."""
+    (site,) = Path("environment").glob("lib/*/site-packages")
+    with zipfile.ZipFile(next(Path().glob("*.whl"))) as archive:
+        packed = {site / name: archive.read(name) for name in archive.namelist() if name.startswith("rfibench/")}
+    files = (path for path in site.glob("rfibench/**/*") if path.is_file() and path.suffix != ".pyc")
+    assert {path: path.read_bytes() for path in files} == packed
+
     assert installed("build-dataset")["official"]
     kernels = {path: path.stat().st_mtime_ns for path in Path("kernels").rglob("*.nbc")}
     installed("build-dataset", "--size", 40)
