@@ -30,7 +30,7 @@ class Passband(NamedTuple):
 
 @inline
 def response(band: Passband, frequency: float) -> tuple[float, float]:
-    """The gain and the phase in turns."""
+    """Return the passband's gain at a frequency, and its phase there in turns."""
     x = 2.0 * (frequency - band.centre) / band.width
     within = min(max(x, -1.0), 1.0)
     ripple = cis(0.5 * band.ripple_cycles * x + band.ripple_phase_rad / TAU)[0]
@@ -42,7 +42,10 @@ def response(band: Passband, frequency: float) -> tuple[float, float]:
 
 @kernel
 def design(band: Passband, oversampling: int) -> np.ndarray:
-    """Hann-windowed taps for a signal at `oversampling` times the output's rate. They pass nothing beyond ±1."""
+    """Design a passband's Hann-windowed taps, for a signal at `oversampling` times the output's sample rate.
+
+    The filter passes nothing that is further from 0 Hz than the output's sample rate.
+    """
     half, reach = HALF_SPAN * oversampling, GRID // 2 if oversampling == 1 else GRID
     taps = np.zeros((2, 2 * half + 1))
     real, imaginary = taps[0], taps[1]
@@ -63,8 +66,9 @@ def design(band: Passband, oversampling: int) -> np.ndarray:
 
 @kernel
 def convolve(signal: np.ndarray, taps: np.ndarray, step: int) -> np.ndarray:
-    """Every `step`-th output of those that the taps cover fully: the input needs HALF_SPAN outputs' worth at each
-    end.
+    """Filter a signal, and keep every `step`-th output.
+
+    Only the outputs that the taps cover fully are made, so `HALF_SPAN` of them are lost at each end.
     """
     count = taps.shape[1]
     length = (signal.shape[1] - count) // step + 1

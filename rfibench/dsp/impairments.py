@@ -8,7 +8,7 @@ from rfibench.dsp.portable import TAU, amplitude_ratio, cis, power_ratio
 
 @kernel
 def add_scaled(signal: np.ndarray, other: np.ndarray, gain: float, phase_rad: float) -> None:
-    """x += gain exp(j phase) other."""
+    """Add another signal, scaled and turned: x += gain exp(j phase) other."""
     cosine, sine = cis(phase_rad / TAU)
     a, b = gain * cosine, gain * sine
     for n in range(signal.shape[1]):
@@ -18,9 +18,9 @@ def add_scaled(signal: np.ndarray, other: np.ndarray, gain: float, phase_rad: fl
 
 @kernel
 def add_tone(signal: np.ndarray, amplitude: float, frequency: float, phase_rad: float) -> None:
-    """x += amplitude exp(j (2π frequency n + phase)), with the frequency in cycles a sample.
+    """Add a tone: x += amplitude exp(j (2π frequency n + phase)).
 
-    At 0, this is a DC offset.
+    The frequency is in cycles a sample. At 0, the tone is a DC offset.
     """
     i, q = signal[0], signal[1]
     for n in range(len(i)):
@@ -31,9 +31,10 @@ def add_tone(signal: np.ndarray, amplitude: float, frequency: float, phase_rad: 
 
 @kernel
 def mistune(signal: np.ndarray, offset: float, linewidth: float, steps: np.ndarray) -> None:
-    """x *= exp(j (2π offset n + φ[n])), both in cycles a sample.
+    """Apply an oscillator's frequency offset and phase noise: x *= exp(j (2π offset n + φ[n])).
 
-    φ is a random walk whose variance grows by 2π linewidth a sample. `steps` are normal with variance 1/2.
+    The offset and the linewidth are in cycles a sample. φ is a random walk whose variance grows by 2π linewidth a
+    sample, and `steps` are its random numbers, which must be normal with variance 1/2.
     """
     scale, wander = np.sqrt(2.0 * TAU * linewidth) / TAU, 0.0
     for n in range(signal.shape[1]):
@@ -45,7 +46,10 @@ def mistune(signal: np.ndarray, offset: float, linewidth: float, steps: np.ndarr
 
 @kernel
 def unbalance(signal: np.ndarray, gain_db: float, skew_rad: float) -> None:
-    """Q becomes g (Q cos θ - I sin θ), which mirrors each tone at a ratio of |1 - g e^(jθ)|² / |1 + g e^(jθ)|²."""
+    """Apply IQ imbalance: Q becomes g (Q cos θ - I sin θ), for the gain g and the skew θ.
+
+    This gives each tone a mirror image, at a power ratio of |1 - g e^(jθ)|² / |1 + g e^(jθ)|².
+    """
     gain = amplitude_ratio(gain_db)
     cosine, sine = cis(skew_rad / TAU)
     for n in range(signal.shape[1]):
@@ -64,8 +68,9 @@ def quantise(signal: np.ndarray, bits: int, full_scale: float, has_zero: bool) -
 
 @kernel
 def make_impulsive(noise: np.ndarray, share: float, excess_db: float, fractions: np.ndarray) -> None:
-    """Raise the samples whose uniform `fractions` fall below `share` by excess_db against the rest, at the same
-    mean power.
+    """Make a share of the noise samples stronger than the rest by `excess_db`, and keep the mean power.
+
+    The samples that are raised are those whose uniform random number in `fractions` is below `share`.
     """
     quiet = 1.0 / np.sqrt(1.0 - share + share * power_ratio(excess_db))
     loud = quiet * amplitude_ratio(excess_db)

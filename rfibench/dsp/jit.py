@@ -45,7 +45,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """A helper that is compiled into the kernels that call it, so that their loops vectorise."""
+    """Compile a helper into the kernels that call it, so that their loops can use vector instructions."""
     return kernel(function, forceinline=True)
 
 

@@ -20,7 +20,10 @@ _EXP = tuple(1 / math.factorial(k) for k in reversed(range(14)))
 
 @inline
 def _horner(coefficients: tuple[float, ...], x: float) -> float:
-    """A polynomial with an even number of terms. Its odd and even powers form two chains that run side by side."""
+    """Evaluate a polynomial with an even number of terms.
+
+    Its odd and even powers are summed side by side, for speed.
+    """
     square, odd, even = x * x, coefficients[0], coefficients[1]
     for k in range(2, len(coefficients), 2):
         odd, even = odd * square + coefficients[k], even * square + coefficients[k + 1]
@@ -29,7 +32,7 @@ def _horner(coefficients: tuple[float, ...], x: float) -> float:
 
 @inline
 def cis(turns: float) -> tuple[float, float]:
-    """The cosine and sine of 2π · turns."""
+    """Return the cosine and sine of 2π · turns."""
     quarters = np.floor(4.0 * turns + 0.5)
     angle = TAU * (turns - 0.25 * quarters)
     square = angle * angle
@@ -44,7 +47,7 @@ def cis(turns: float) -> tuple[float, float]:
 
 @inline
 def log(x: float) -> float:
-    """The natural logarithm of a positive, normal number."""
+    """Return the natural logarithm of a positive, normal number."""
     bits = np.float64(x).view(np.int64)
     mantissa = np.int64((bits & 0x000FFFFFFFFFFFFF) | 0x3FF0000000000000).view(np.float64)
     # Placing the exponent in the mantissa of 2^52 converts it to a float in a way that vectorises.
@@ -57,7 +60,7 @@ def log(x: float) -> float:
 
 @inline
 def exp(x: float) -> float:
-    """e to the power x, with x held within ±700."""
+    """Return e to the power x, with x held within ±700."""
     bounded = min(max(x, -700.0), 700.0)
     twos = np.floor(bounded / LN2 + 0.5)
     return _horner(_EXP, bounded - twos * LN2) * np.int64((np.int64(twos) + 1023) << 52).view(np.float64)
@@ -80,7 +83,7 @@ def decibels(ratio: float) -> float:
 
 @kernel
 def energy(signal: np.ndarray) -> float:
-    """Σ|x|² of a signal of shape (2, n). Summed in order: a NumPy reduction's rounding depends on the CPU."""
+    """Return Σ|x|² of a signal of shape (2, n). It is summed in order, since NumPy's rounding depends on the CPU."""
     total = 0.0
     for n in range(signal.shape[1]):
         total += signal[0, n] * signal[0, n] + signal[1, n] * signal[1, n]

@@ -1,4 +1,4 @@
-"""Between complex samples and real ones at twice the rate, centred on a quarter of it."""
+"""Converting between complex samples and real ones at twice the rate, whose band is centred on a quarter of it."""
 
 import functools
 
@@ -20,7 +20,7 @@ def _oscillator(count: int) -> np.ndarray:
 
 
 def to_real(signal: np.ndarray) -> np.ndarray:
-    """From shape (2, n) to (2 n - 4 HALF_SPAN,)."""
+    """Turn complex samples of shape (2, n) into real ones at twice the rate, of shape (2 n - 4 HALF_SPAN,)."""
     stuffed = np.zeros((2, 2 * signal.shape[1]))
     stuffed[:, ::2] = signal
     mixed = convolve(stuffed, _half_band(), 1)
@@ -29,7 +29,7 @@ def to_real(signal: np.ndarray) -> np.ndarray:
 
 
 def from_real(samples: np.ndarray) -> np.ndarray:
-    """The positive frequencies, from shape (n,) to (2, n / 2 - 2 HALF_SPAN)."""
+    """Turn n real samples into complex ones at half the rate, of shape (2, n / 2 - 2 HALF_SPAN)."""
     mixed = _oscillator(len(samples)) * samples
     mixed[1] *= -1
     return convolve(mixed, _half_band(), 2)

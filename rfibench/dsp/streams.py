@@ -30,7 +30,7 @@ class Purpose(IntEnum):
 
 @intrinsic
 def _product(_: Any, a: Any, b: Any) -> Any:
-    """The high and the low word, from one multiplication."""
+    """Multiply two 64-bit words in one instruction, and return the high and the low word of the product."""
     pair = types.UniTuple(types.uint64, 2)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -51,7 +51,10 @@ def _round(counter: tuple[np.uint64, ...], k0: np.uint64, k1: np.uint64) -> tupl
 
 @kernel
 def words(key: np.ndarray, index: int, purpose: int, count: int) -> np.ndarray:
-    """The first `count` 64-bit words of a stream. Two counters run side by side, since each round waits on the last."""
+    """Return a stream's first `count` 64-bit words.
+
+    Two counters run side by side, since each round waits on the last.
+    """
     key0, key1, rest = key[0], key[1], (np.uint64(index), np.uint64(purpose), np.uint64(0))
     out = np.empty(((count + 7) // 8, 8), np.uint64)
     for pair in range(len(out)):
@@ -66,14 +69,14 @@ def words(key: np.ndarray, index: int, purpose: int, count: int) -> np.ndarray:
 
 @inline
 def _fraction(bits: np.uint64) -> float:
-    """A number in [0, 1) from the low 52 bits of a word."""
+    """Make a number in [0, 1) from the low 52 bits of a word."""
     one_to_two = np.uint64((bits & np.uint64(0x000FFFFFFFFFFFFF)) | np.uint64(0x3FF0000000000000))
     return one_to_two.view(np.float64) - 1.0
 
 
 @kernel
 def uniforms(key: np.ndarray, indices: np.ndarray, purpose: int, count: int) -> np.ndarray:
-    """For each row index, the first `count` numbers in [0, 1) of its stream."""
+    """Return the first `count` numbers in [0, 1) of each row's stream."""
     out = np.empty((len(indices), count))
     for row in range(len(indices)):
         source = words(key, indices[row], purpose, count)
@@ -84,7 +87,10 @@ def uniforms(key: np.ndarray, indices: np.ndarray, purpose: int, count: int) -> 
 
 @kernel
 def gaussian(key: np.ndarray, index: int, purpose: int, count: int) -> np.ndarray:
-    """Circular complex Gaussian noise of power 1, shape (2, count): Box-Muller on the halves of each word."""
+    """Draw circular complex Gaussian noise of power 1 and shape (2, count).
+
+    It uses the Box-Muller transform on the halves of each word.
+    """
     source = words(key, index, purpose, count)
     radius, noise = np.empty(count), np.empty((2, count))
     for n in range(count):
@@ -106,7 +112,7 @@ class Draw:
         return bounds[0] + (bounds[1] - bounds[0]) * self._next()
 
     def integer(self, bounds: tuple[int, int]) -> int:
-        """Both ends included."""
+        """Draw an integer between two bounds, both included."""
         return bounds[0] + int((bounds[1] - bounds[0] + 1) * self._next())
 
     def log_uniform(self, bounds: tuple[float, float]) -> float:
@@ -123,5 +129,5 @@ class Draw:
 
 
 def draws(key: np.ndarray, indices: np.ndarray, purpose: Purpose, count: int) -> list[Draw]:
-    """A `Draw` for each row, good for `count` parameters. What it gives does not depend on `count`."""
+    """Make a `Draw` for each row, which can draw `count` parameters. The values do not depend on `count`."""
     return [Draw(fractions) for fractions in uniforms(key, indices, int(purpose), count).tolist()]

@@ -1,4 +1,4 @@
-"""Any rows of any split, from a plan."""
+"""Generating any rows of any split from a plan."""
 
 import numpy as np
 
@@ -8,11 +8,12 @@ from rfibench.suites.plan import Plan
 
 
 def generate(plan: Plan, split: str, start: int, stop: int) -> Rows:
+    """Generate the rows of a split from `start` up to, but not including, `stop`."""
     indices = np.arange(start, stop, dtype=np.int64)
     shift = plan.shifts.splits[split] if plan.shifts else None
     return plan.suite.render(Batch(plan.key(split), indices, *plan.assign(split, indices), split, shift))
 
 
 def render(suite: Suite, key: np.ndarray, indices: np.ndarray, labels: np.ndarray, snr_db: np.ndarray) -> Rows:
-    """Rows like those of `train`, under any key."""
+    """Generate rows like those of `train`, with these labels and levels, from any random key."""
     return suite.render(Batch(key, indices, labels, snr_db))

@@ -41,5 +41,5 @@ Rows = dict[str, np.ndarray | Ragged]
 
 
 def waveforms(rows: Rows) -> np.ndarray:
-    """Of shape (rows, 2, samples), as models read them."""
+    """Stack the rows' samples into the shape (rows, 2, samples), as models read them."""
     return np.stack([np.asarray(rows["i"]), np.asarray(rows["q"])], axis=1)

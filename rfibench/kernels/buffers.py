@@ -43,12 +43,12 @@ def _as_array(value: Any) -> Any:
 
 
 def storage_dtype(tensor: Tensor) -> torch.dtype:
-    """Activations are read and written as float32 or bfloat16. All arithmetic is float32."""
+    """Choose the dtype in which kernels read and write a tensor: bfloat16 or float32. All arithmetic is float32."""
     return torch.bfloat16 if tensor.dtype == torch.bfloat16 else torch.float32
 
 
 def padded(tensor: Tensor, dtype: torch.dtype = torch.float32, width: int = WIDTH) -> Tensor:
-    """Contiguous, with the last axis filled up to whole lanes."""
+    """Make a tensor contiguous, and pad its last axis with zeros to a whole number of vectors."""
     extra = -tensor.shape[-1] % width
     tensor = pad(tensor, (0, extra)) if extra else tensor
     return (tensor if tensor.dtype == dtype else tensor.to(dtype)).contiguous()

@@ -65,7 +65,7 @@ def _loader(width: int) -> Any:
 
     @intrinsic
     def load(_: Any, array: Any, index: Any) -> Any:
-        """The lanes that start at array[index]. An int16 array holds the bits of bfloat16 values."""
+        """Load the lanes that start at array[index]. An int16 array holds the bits of bfloat16 values."""
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             if array.dtype == types.float32:
@@ -83,7 +83,7 @@ load, load_wide = _loader(WIDTH), _loader(WIDE)
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """A scalar fills `WIDTH` lanes."""
+    """Store lanes from array[index] on. A scalar is stored in each of `WIDTH` lanes."""
     width = _width(value)
     ints, halves = _ints(width), _ints(width, 16)
 
@@ -124,13 +124,13 @@ def _add_halves(builder: Any, vector: Any, until_width: int) -> Any:
 
 @intrinsic
 def narrowed(_: Any, value: Any) -> Any:
-    """`WIDTH` lanes with the same sum."""
+    """Add the halves of a value together until it has `WIDTH` lanes, which keeps its sum."""
     return _LanesType(WIDTH)(value), lambda _, builder, __, values: _add_halves(builder, values[0], WIDTH)
 
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    """The sum of the lanes."""
+    """Return the sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.extract_element(_add_halves(builder, values[0], 1), ir.IntType(32)(0))
@@ -139,7 +139,7 @@ def total(_: Any, value: Any) -> Any:
 
 
 def _elementwise(instruction: Callable[..., Any], *kinds: Any) -> Any:
-    """An intrinsic's signature and code, for operands of which any may be a scalar."""
+    """Make the signature and the code of an intrinsic that works lane by lane. Any operand may be a scalar."""
     width = _width(*kinds)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -180,7 +180,7 @@ at_most = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<",
 
 @_binary
 def _add_exponent(builder: Any, a: Any, b: Any) -> Any:
-    """Adds the low bits of b to the exponent of a."""
+    """Add the low bits of b to the exponent of a."""
     ints = _ints(a.type.count)
     return builder.bitcast(
         builder.add(builder.bitcast(a, ints), builder.shl(builder.bitcast(b, ints), ints(23))), a.type
@@ -189,7 +189,7 @@ def _add_exponent(builder: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a b + c, as one instruction even where the product is used twice."""
+    """Compute a b + c as one instruction, even where the product is used twice."""
 
     def instruction(builder: Any, *values: Any) -> Any:
         vector = values[0].type
@@ -213,7 +213,7 @@ def accumulate_wide(array: Any, index: Any, value: Lanes) -> None:
 
 @inline
 def exp2_of_product(a: Lanes, b: Lanes) -> Lanes:
-    """2^(a b) to 3e-7, for a b below 127. It stays above 2^-61, which keeps products clear of slow denormals."""
+    """Compute 2^(a b) to 3e-7, for a b below 127. It stays above 2^-61, to keep products clear of slow denormals."""
     shifted = _multiply_add(a, b, _ROUNDER)
     f = _multiply_add(a, b, _ROUNDER - shifted)
     series = 1.0 + f * (0.69314700 + f * (0.24022242 + f * (0.05550734 + f * (0.00967152 + f * 0.00132647))))
@@ -222,7 +222,7 @@ def exp2_of_product(a: Lanes, b: Lanes) -> Lanes:
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """With x held within ±40."""
+    """Compute e to the power x, with x held within ±40."""
     return exp2_of_product(at_most(at_least(x, -40.0), 40.0), LOG2_E)
 
 
@@ -233,7 +233,7 @@ def sigmoid(x: Lanes) -> Lanes:
 
 @inline
 def softplus(x: Lanes) -> Lanes:
-    """max(x, 0) + log(1 + e) with e = exp(-|x|), where log(1 + e) = 2 atanh(e / (2 + e))."""
+    """Compute max(x, 0) + log(1 + e) with e = exp(-|x|), where log(1 + e) = 2 atanh(e / (2 + e))."""
     e = exp(at_most(x, x * -1.0))
     s = e / (2.0 + e)
     q = s * s
@@ -242,5 +242,5 @@ def softplus(x: Lanes) -> Lanes:
 
 @inline
 def silu_slope(x: Lanes, gate: Lanes) -> Lanes:
-    """The derivative of x · sigmoid(x), given that sigmoid."""
+    """Return the derivative of x · sigmoid(x), given that sigmoid."""
     return gate * (1.0 + x * (1.0 - gate))

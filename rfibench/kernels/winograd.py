@@ -30,7 +30,7 @@ def _column(tile: np.ndarray, k: int) -> tuple[Lanes, ...]:
 
 @inline
 def _spread(x: tuple[Lanes, ...], gradient: bool) -> tuple[Lanes, ...]:
-    """Bᵀ x, or for a gradient, A times the inner four values."""
+    """Compute Bᵀ x, or for a gradient, A times the inner four values."""
     if gradient:
         even, odd, far_even, far_odd = x[1] + x[3], x[2] + x[4], x[1] + 4.0 * x[3], 2.0 * x[2] + 8.0 * x[4]
         return x[1], even + odd, even - odd, far_even + far_odd, far_even - far_odd, x[4]
@@ -41,7 +41,7 @@ def _spread(x: tuple[Lanes, ...], gradient: bool) -> tuple[Lanes, ...]:
 
 @inline
 def _collect(m: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
-    """Aᵀ m."""
+    """Compute Aᵀ m."""
     even, odd, far_even, far_odd = m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]
     return m[0] + even + far_even, odd + 2.0 * far_odd, even + 4.0 * far_even, odd + 8.0 * far_odd + m[5]
 
@@ -104,21 +104,21 @@ def _grid(images: Tensor) -> tuple[int, ...]:
 
 
 def _tiles(images: Tensor, gradient: bool = False) -> Tensor:
-    """From (batch, height, width, channels) to (36, tiles, channels)."""
+    """Transform images of shape (batch, height, width, channels) into tiles of shape (36, tiles, channels)."""
     tiles = images.new_empty(_grid(images))
     launch(_to_tiles, images, tiles, gradient)
     return tiles.view(36, -1, images.shape[3])
 
 
 def _in_parts(first: Tensor, second: Tensor) -> zip:
-    """A wide layer takes more tiles at once, to make up for reading its large filters."""
+    """Split two batches alike, into parts that fit the cache. A wide layer takes more, to pay for its large filters."""
     *_, rows, columns, channels = _grid(first)
     count = max(1, TILES_AT_ONCE * channels // (NARROWEST * rows * columns))
     return zip(first.split(count), second.split(count), strict=True)
 
 
 def _filters(weight: Tensor, transform: Tensor) -> Tensor:
-    """Of shape (36, outputs, inputs)."""
+    """Transform a layer's 3 x 3 filters into the shape (36, outputs, inputs)."""
     return (transform @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(36, *weight.shape[:2])
 
 
@@ -130,7 +130,7 @@ def _convolve(images: Tensor, filters: Tensor) -> Tensor:
 
 
 class _Convolution(torch.autograd.Function):
-    """On contiguous (batch, height, width, channels)."""
+    """The convolution and its gradients, on contiguous images of shape (batch, height, width, channels)."""
 
     @staticmethod
     def forward(ctx: Any, images: Tensor, weight: Tensor) -> Tensor:
@@ -148,7 +148,7 @@ class _Convolution(torch.autograd.Function):
 
 
 class WinogradConv2d(nn.Conv2d):
-    """Only training takes this path, so it has no part in any prediction or latency."""
+    """A convolution that uses Winograd's method in training only, so that no prediction or latency depends on it."""
 
     def forward(self, x: Tensor) -> Tensor:
         fits = x.dtype == torch.float32 and min(x.shape[2:]) >= SMALLEST_SIDE and x.shape[1] == self.in_channels
@@ -159,7 +159,7 @@ class WinogradConv2d(nn.Conv2d):
 
 
 def use_winograd(model: nn.Module) -> None:
-    """For each convolution that gains by it. Parameters and their names stay as they are."""
+    """Switch each of a model's convolutions that would gain to Winograd's method. The parameters do not change."""
     for layer in model.modules():
         if type(layer) is nn.Conv2d:
             form = layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.groups, layer.padding_mode

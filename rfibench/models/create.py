@@ -1,4 +1,4 @@
-"""Building a model from its factory, and checking that it keeps the contract."""
+"""Building a model from its factory, and checking that it maps records to one logit for each class."""
 
 import traceback
 from collections.abc import Callable
@@ -72,7 +72,7 @@ def _build(spec: ModelSpec, task: Task, settings: dict[str, Any]) -> nn.Module:
 
 
 def is_pretrained(model: nn.Module) -> bool:
-    """Whether training starts from weights that the model fetches by its `load_pretrained` method."""
+    """Say whether training starts from weights that the model fetches by its `load_pretrained` method."""
     return hasattr(model, "load_pretrained")
 
 
@@ -82,7 +82,7 @@ def load_pretrained(model: nn.Module) -> None:
 
 
 def logits_in(outputs: Any) -> Tensor:
-    """A model returns its logits, or a tuple of them and whatever else its own loss needs."""
+    """Take the logits from a model's outputs, which are the logits alone or a tuple that starts with them."""
     return outputs[0] if isinstance(outputs, tuple) else outputs
 
 
@@ -91,7 +91,7 @@ def _only_logits_after_training(model: nn.Module, _: Any, outputs: Any) -> Any:
 
 
 def _check_output(name: str, model: nn.Module, task: Task) -> None:
-    """Also have the model return its logits alone whenever it is in evaluation mode."""
+    """Refuse a model whose logits have the wrong shape. If it returns a tuple, make it do so only in training."""
     shape, expected = (TRIAL_BATCH, 2, task.record_length), (TRIAL_BATCH, len(task.classes))
     training = model.training
     try:
@@ -115,12 +115,12 @@ def _check_output(name: str, model: nn.Module, task: Task) -> None:
 
 
 def own_loss(model: nn.Module) -> Callable[[Any, Tensor], Tensor] | None:
-    """The model's method `loss(outputs, labels)`, if it has one."""
+    """Return the model's method `loss(outputs, labels)`, if it has one."""
     return loss if callable(loss := getattr(model, "loss", None)) else None
 
 
 def check_loss(name: str, model: nn.Module, task: Task) -> None:
-    """Try the own loss of a model that is not used again, so that a mistake in it is told before training."""
+    """Try a model's own loss, so that a mistake in it shows before training. This may change the model's state."""
     try:
         outputs = model.train()(torch.randn(TRIAL_BATCH, 2, task.record_length))
         loss = model.loss(outputs, torch.zeros(TRIAL_BATCH, dtype=torch.int64))  # type: ignore[operator]

@@ -30,14 +30,14 @@ class FrontEnd(nn.Module):
 
 
 def peak_normalised(iq: Tensor, length: int) -> Tensor:
-    """Cut or zero-padded to a length, and divided by each record's largest absolute value."""
+    """Cut or zero-pad records to a length, and divide each by its largest absolute value."""
     if iq.shape[2] != length:
         iq = pad(iq, (0, length - iq.shape[2]))
     return iq / iq.abs().amax(dim=(1, 2), keepdim=True).clamp_min(TINY)
 
 
 def unit_power(iq: Tensor) -> Tensor:
-    """Scaled so that each record's mean of |x|² is 1."""
+    """Scale each record so that its mean of |x|² is 1."""
     return iq * (iq.shape[2] ** 0.5 / torch.linalg.vector_norm(iq, dim=(1, 2), keepdim=True).clamp_min(TINY))
 
 
@@ -46,7 +46,7 @@ def as_complex(iq: Tensor) -> Tensor:
 
 
 def tapered_by(x: Tensor, taper: Tensor) -> Tensor:
-    """A complex tensor times a real window. Torch multiplies two complex tensors faster than one of each."""
+    """Multiply a complex tensor by a real window. The window is made complex first, which is faster in torch."""
     return x * torch.complex(taper, torch.zeros_like(taper))
 
 
@@ -57,7 +57,7 @@ def power(x: Tensor) -> Tensor:
 
 
 class Waveform(FrontEnd):
-    """I and Q as two channels in [-1, 1]."""
+    """A front end that gives I and Q as two channels, cut or padded to `length` and scaled into [-1, 1]."""
 
     def __init__(self, length: int) -> None:
         super().__init__()
@@ -75,14 +75,14 @@ class SpectrogramSettings(Frozen):
     size: tuple[PositiveInt, PositiveInt] = Field((224, 224), description="the image's frames and bins")
 
     def count_patches(self, patch: tuple[int, int]) -> int:
-        """Refuses a patch that would leave part of the image unread."""
+        """Count the patches that tile the image, and refuse a size that would leave part of it unread."""
         if self.size[0] % patch[0] or self.size[1] % patch[1]:
             raise ValueError(f"patches of {list(patch)} do not tile an image of {list(self.size)}")
         return self.size[0] // patch[0] * (self.size[1] // patch[1])
 
 
 class Spectrogram(FrontEnd):
-    """The two-sided STFT's magnitude as a normalised jet image of shape (batch, 3, frames, bins)."""
+    """A front end that gives the spectrogram in jet colours, normalised, of shape (batch, 3, frames, bins)."""
 
     window: Tensor
     jet_centres: Tensor
@@ -101,7 +101,10 @@ class Spectrogram(FrontEnd):
         self.register_buffer("deviation", torch.ones(3, 1, 1))
 
     def levels(self, iq: Tensor) -> Tensor:
-        """Magnitudes scaled into [0, 1] for each record, of shape (batch, frames, bins), zero frequency centred."""
+        """Return the STFT's magnitudes, scaled into [0, 1] for each record, of shape (batch, frames, bins).
+
+        Zero frequency is in the middle bin.
+        """
         frames = peak_normalised(iq, self.length).unfold(2, self.settings.window, self.hop) * self.window
         spectra = power(torch.fft.fft(as_complex(frames))).roll(self.settings.window // 2, dims=2)
         relative = spectra / spectra.amax(dim=(1, 2), keepdim=True).clamp_min(TINY)

@@ -13,9 +13,10 @@ from rfibench.suites.task import Task
 
 
 class Hybrid(nn.Module):
-    """dense([w_1 f_waveform, w_2 f_spectrogram]).
+    """Classifies from two branches' features, by dense layers on [w_1 f_waveform, w_2 f_spectrogram].
 
-    The paper concatenates, so both weights are 1. A gate instead sets them for each record, to 2 softmax(gate(f)).
+    The paper only concatenates the features, so both weights are 1. With a gate, the weights are set for each record,
+    to 2 softmax(gate(f)).
     """
 
     def __init__(

@@ -28,7 +28,7 @@ class ImageClassifier(nn.Module):
 
 
 class ConvClassifier(ImageClassifier):
-    """Channels last, which is faster for convolutions on both CPUs and GPUs."""
+    """An image classifier that keeps channels last in memory, which makes convolutions faster on CPUs and GPUs."""
 
     def __init__(self, task: Task, spectrogram: SpectrogramSettings, backbone: nn.Module) -> None:
         super().__init__(task, spectrogram, backbone.to(memory_format=torch.channels_last))
@@ -38,7 +38,7 @@ class ConvClassifier(ImageClassifier):
 
 
 class AttentionClassifier(ImageClassifier):
-    """On a CPU in bfloat16, plain matrix products find attention's gradient much faster than torch's fused op."""
+    """An image classifier that avoids torch's fused attention on a CPU in bfloat16, where its gradient is slow."""
 
     def forward(self, iq: Tensor) -> Tensor:
         for module in self.backbone.modules():
@@ -48,7 +48,7 @@ class AttentionClassifier(ImageClassifier):
 
 
 class PretrainedClassifier(ConvClassifier):
-    """It is built without its pretrained weights, so that loading a finished run needs no download."""
+    """An image classifier that fetches its pretrained weights only when asked, so a finished run loads offline."""
 
     def __init__(self, task: Task, spectrogram: SpectrogramSettings, name: str) -> None:
         architecture = name.partition(".")[0]
@@ -72,7 +72,7 @@ class PretrainedClassifier(ConvClassifier):
 
 
 def _sized_for(network: Any, spectrogram: SpectrogramSettings) -> SpectrogramSettings:
-    """Unless the recipe sets a size, the image has the backbone's own."""
+    """Give the spectrogram the network's own input size, unless the recipe sets a size."""
     if "size" in spectrogram.model_fields_set:
         return spectrogram
     return spectrogram.model_copy(update={"size": tuple(network.pretrained_cfg["input_size"][1:])})
@@ -81,7 +81,7 @@ def _sized_for(network: Any, spectrogram: SpectrogramSettings) -> SpectrogramSet
 def build_resnet18(
     task: Task, spectrogram: SpectrogramSettings, width: PositiveInt = 64, pretrained: str | None = None
 ) -> nn.Module:
-    """`pretrained` is the tag of one of timm's sets of weights, such as `a1_in1k`."""
+    """Build ResNet18. `pretrained` is the tag of one of timm's sets of weights, such as `a1_in1k`."""
     if pretrained:
         if width != 64:
             raise ValueError("pretrained weights need the full width of 64")
@@ -113,14 +113,14 @@ def build_vit(
     depth: Depth = 12,
     heads: PositiveInt = 3,
 ) -> nn.Module:
-    """The defaults are ViT-Tiny/16's."""
+    """Build a Vision Transformer. The default sizes are those of ViT-Tiny/16."""
     spectrogram.count_patches(patch)
     sizes = {"img_size": spectrogram.size, "patch_size": patch, "embed_dim": width, "depth": depth, "num_heads": heads}
     return AttentionClassifier(task, spectrogram, timm.models.VisionTransformer(num_classes=len(task.classes), **sizes))
 
 
 def build_backbone(task: Task, backbone: str, spectrogram: SpectrogramSettings) -> nn.Module:
-    """Any timm model by name. A name with a tag, such as `resnet18.a1_in1k`, starts from those pretrained weights."""
+    """Build any timm model by name. A name with a tag, such as `resnet18.a1_in1k`, starts from those weights."""
     if not timm.is_model(backbone):
         raise ValueError(f"timm has no model {backbone!r}; timm.list_models() names those it has")
     if "." in backbone:

@@ -19,15 +19,15 @@ Factory = Callable[..., Any]
 
 @dataclass
 class _Neighbours:
-    """The folder of the model file that was imported last, whose other files it may import, as a script may."""
+    """The folder of the model file that was imported last. Like a script, that file may import the others there."""
 
     folder: Path
     since_s: float = field(default_factory=time.time)
     earlier: frozenset[str] = field(default_factory=lambda: frozenset(sys.modules))
-    on_path: bool = False  # because it was put there for the model
+    on_path: bool = False  # whether the folder was added to `sys.path` for the model
 
     def files(self) -> dict[str, Path]:
-        """The modules that have been imported from the folder since then."""
+        """Find the modules that have been imported from the folder since the model file was, with their files."""
         files = {
             name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in {*sys.modules} - self.earlier
         }
@@ -64,7 +64,10 @@ def pinned_files() -> Iterator[None]:
 
 
 def _enter(folder: Path, keep_edits_out: bool) -> None:
-    """Python imports a name once, so it would keep a file that was edited since, or another folder's of that name."""
+    """Make a model file's folder importable, and forget the modules of an earlier folder, or any that were edited.
+
+    Python imports a name only once, so it would otherwise keep the old code.
+    """
     global _neighbours
     if _neighbours:
         if (

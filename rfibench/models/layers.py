@@ -12,7 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
 
-Depth = Annotated[int, Field(gt=0, le=1000)]  # in blocks; a file's word must not build them without end
+Depth = Annotated[int, Field(gt=0, le=1000)]  # in blocks, capped since it may come from a stranger's file
 
 
 class Conv1d(nn.Conv1d):
@@ -32,7 +32,7 @@ class BatchNorm1d(nn.BatchNorm2d):
 
 
 class MeanAndPeak(nn.Module):
-    """From (batch, channels, length) to each channel's mean and largest value, (batch, 2 channels)."""
+    """Pools (batch, channels, length) into each channel's mean and largest value, of shape (batch, 2 channels)."""
 
     def forward(self, x: Tensor) -> Tensor:
         steps = x.transpose(1, 2)  # so that the gradient comes back with channels last too
@@ -48,7 +48,7 @@ class MaxPool1d(nn.MaxPool2d):
 
 
 def conv_stack(inputs: int, channels: Sequence[int], kernels: Sequence[int], strides: Sequence[int]) -> list[nn.Module]:
-    """A strided convolution, batch norm and ReLU for each value in the lists."""
+    """Make a strided convolution, a batch norm and a ReLU for each value in the lists."""
     layers: list[nn.Module] = []
     for before, after, kernel, stride in zip((inputs, *channels[:-1]), channels, kernels, strides, strict=True):
         layers += [

@@ -23,7 +23,10 @@ AUGMENTED = {"augment": ["phase", "time_shift", "frequency_offset", "noise"]}
 
 
 class ModelSpec(Frozen):
-    """A file of `baselines/`. The factory is `factory(task, **recipe.model)`, or its name as `module:function`."""
+    """A model's name, recipes and factory, as a file in `baselines/` gives them.
+
+    The factory is a function that is called as `factory(task, **recipe.model)`, or its name as `module:function`.
+    """
 
     name: str
     description: str = ""
@@ -34,13 +37,13 @@ class ModelSpec(Frozen):
 
     @property
     def all_recipes(self) -> dict[str, dict[str, Any]]:
-        """Its own, and `augmented`, which is `compact` with the same augmentation for every model."""
+        """The model's own recipes, and `augmented`, which is `compact` with the same augmentation for every model."""
         derived = {"augmented": self.recipes["compact"] | AUGMENTED} if "compact" in self.recipes else {}
         return self.recipes | derived | self.recipes
 
     @property
     def own_factory(self) -> str | None:
-        """The factory's name, if it is part of rfibench and so may be imported on a file's word."""
+        """The factory's name if it is part of rfibench, and so is safe to import when a file names it, or else None."""
         return self.factory if isinstance(self.factory, str) and OWN_FACTORY.fullmatch(self.factory) else None
 
 
@@ -84,7 +87,7 @@ def register_model(name: str, factory: Factory, *, recipes: dict[str, dict[str, 
 
 @dataclass(frozen=True)
 class LiveFactory:
-    """Stands for a module that the user has built. It hands out copies, so that their own is never changed."""
+    """A factory for a module that the user has already built. It hands out copies, so the original never changes."""
 
     module: "nn.Module"
 
@@ -93,7 +96,7 @@ class LiveFactory:
 
 
 def find_model(name: "str | nn.Module") -> ModelSpec:
-    """From a registered name, `timm:BACKBONE`, `path/to/file.py:factory`, `package.module:factory` or a module."""
+    """Find a model by its name, `timm:BACKBONE`, `FILE.py:FUNCTION` or `MODULE:FUNCTION`, or wrap a torch module."""
     if not isinstance(name, str):
         return ModelSpec(name=type(name).__name__, factory=LiveFactory(name))
     if name in registered():

@@ -15,7 +15,7 @@ FILTER_BANK_GAIN = 3.0  # Batch norm undoes it, so it only slows the first layer
 
 
 class SelfOnn1d(Conv1d):
-    """y = b + Σ_{q=1..Q} conv(w_q, x^q) for x in [-1, 1]: one convolution over the stacked powers."""
+    """A Self-ONN layer: y = b + Σ_{q=1..Q} conv(w_q, x^q) for x in [-1, 1], as one convolution over the powers."""
 
     def __init__(
         self, channels_in: int, channels_out: int, kernel: int, order: int, stride: int = 1, padding: int = 0
@@ -43,7 +43,7 @@ def _start_as_filter_bank(layer: SelfOnn1d) -> None:
 
 
 class SelfOnnSettings(Frozen):
-    """One value per layer in each list."""
+    """The sizes of a Self-ONN. Each list has one value for each layer."""
 
     channels: tuple[PositiveInt, ...] = Field(min_length=1)
     kernels: tuple[PositiveInt, ...]

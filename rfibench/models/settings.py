@@ -12,7 +12,7 @@ from rfibench.errors import RfibenchError
 from rfibench.files import explain
 from rfibench.models.importing import Factory
 
-# TOML spells these otherwise, or not at all, so --set reads them as text, and any text is true.
+# TOML does not know these words, so --set reads them as text, and Python would take even "False" as true.
 PYTHON_CONSTANTS = ("True", "False", "None")
 
 
@@ -51,13 +51,13 @@ def _converted(value: Any, annotation: Any) -> Any:
 
 
 def _takes_text(annotation: Any) -> bool:
-    """Whether the factory says that it takes text here, as `str` and `int | Literal["auto"]` do."""
+    """Say whether the factory says that it takes text here, as `str` and `int | Literal["auto"]` do."""
     parts = typing.get_args(annotation)
     return annotation is str or any(isinstance(part, str) or _takes_text(part) for part in parts)
 
 
 def _refuse_stray_text(key: str, value: Any, default: Any) -> None:
-    """Text is a slip where the default is a bool or a number, also inside a list or a table."""
+    """Refuse text for a setting whose default is a bool or a number, also inside a list or a table."""
     if isinstance(value, dict):
         for name, item in value.items():
             _refuse_stray_text(f"{key}.{name}", item, default.get(name) if isinstance(default, dict) else None)

@@ -22,7 +22,7 @@ DT_RANGE = (1e-3, 1e-1)
 
 
 class MambaSettings(Frozen):
-    """The defaults are Vim-Tiny's."""
+    """The sizes of a Vision Mamba. The defaults are those of Vim-Tiny."""
 
     patch: tuple[PositiveInt, PositiveInt] = (16, 16)
     width: PositiveInt = 192
@@ -95,7 +95,7 @@ class MambaBlock(nn.Module):
 
 
 class VisionMambaEncoder(nn.Module):
-    """The features are the class token, which stands in the middle of the sequence."""
+    """Turns a record into features, which are the final value of a class token in the middle of the patches."""
 
     def __init__(self, task: Task, spectrogram: SpectrogramSettings, settings: MambaSettings) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ class Clock(NamedTuple):
         return self.record_length / self.sample_rate_hz
 
     def at_least(self, rate_hz: float) -> "Clock":
-        """Oversampled by two or more, up to this rate."""
+        """Return the clock oversampled by the least power of two that reaches this rate, from 2 up to 16."""
         oversampling = 2
         while oversampling * self.sample_rate_hz < rate_hz and oversampling < MOST_OVERSAMPLING:
             oversampling *= 2
@@ -39,5 +39,5 @@ def rate_hz(clock: Clock) -> float:
 
 @inline
 def time_s(clock: Clock, n: int) -> float:
-    """Zero at the record's first sample."""
+    """Return the time of rendered sample n, counted from the record's first sample."""
     return (n - MARGIN * clock.oversampling) / rate_hz(clock)

@@ -18,7 +18,7 @@ LARGEST_STEP_DEVIATIONS = 1.2
 
 
 class Receiver(NamedTuple):
-    """Flags are 0 or 1. Levels are against the noise power, which is 1 before the converter."""
+    """One record's receiver. Flags are 0 or 1, and levels are against the noise power, which is 1."""
 
     sample_rate_hz: float
     real_if: float
@@ -55,7 +55,7 @@ def draw_passband(draw: Draw, ranges: ReceiverRanges) -> Passband:
 
 
 def _draw_spurs(draw: Draw, ranges: ReceiverRanges, sample_rate_hz: float) -> np.ndarray:
-    """Frequencies, levels and phases, scaled down together if their sum passes its limit."""
+    """Draw the frequencies, levels and phases of spurs. If their total passes its limit, all are weakened alike."""
     spurs, total = [], 0.0
     for _ in range(draw.integer(ranges.spurs)):
         reach = NEAR_DC if draw.chance(0.15) else 0.5
@@ -92,7 +92,7 @@ def draw_receiver(draw: Draw, ranges: ReceiverRanges) -> Receiver:
 
 
 def convert(signal: np.ndarray, receiver: Receiver) -> np.ndarray:
-    """From the filtered signal, with two spans of margin at each end, to the record."""
+    """Add the receiver's spurs and flaws to a filtered signal, and quantise it. Its margins are cut off."""
     for frequency_hz, level_db, phase_rad in zip(
         receiver.spur_frequencies_hz, receiver.spur_levels_db, receiver.spur_phases_rad, strict=True
     ):

@@ -45,7 +45,7 @@ class Scene(NamedTuple):
 
 
 def typed_classes(suite: GnssSuite) -> dict[str, JammerRanges]:
-    """Each class's ranges, checked against its kind and against the shortest record."""
+    """Return each class's ranges, once they are checked against its kind and against the shortest record."""
     classes = typed(dict[str, JammerRanges], suite.classes, "classes")
     record_s = suite.record_length / suite.receiver.sample_rate_hz[1]
     shortest = f"the shortest record ({record_s * 1e6:.1f} µs)"
@@ -81,7 +81,7 @@ def draw_scene(draw: Draw, suite: GnssSuite, ranges: JammerRanges) -> Scene:
 
 
 def background(scene: Scene, key: np.ndarray, index: int) -> np.ndarray:
-    """Noise of power 1 and the satellites, after the filter."""
+    """Render noise of power 1 and the satellites, as they leave the receiver's filter."""
     clock, taps, floor = (
         scene.jammer_clock._replace(oversampling=1),
         design(scene.passband, 1),
@@ -96,7 +96,7 @@ def background(scene: Scene, key: np.ndarray, index: int) -> np.ndarray:
 
 
 def jamming(scene: Scene, key: np.ndarray, index: int, jnr_db: float) -> np.ndarray:
-    """The jammer after the filter, with a mean power over the record of exactly jnr_db."""
+    """Render the jammer as it leaves the receiver's filter, with a mean power over the record of exactly `jnr_db`."""
     clock = scene.jammer_clock
     rendered = KINDS[type(scene.jammer)][1](scene.jammer, clock, key, index)
     filtered = convolve(rendered, design(scene.jammer_passband, clock.oversampling), clock.oversampling)
@@ -113,7 +113,7 @@ def draw_scenes(suite: GnssSuite, key: np.ndarray, indices: np.ndarray, labels: 
 
 
 def _parameter_columns(scenes: list[Scene]) -> Rows:
-    """Every field of every part, null or empty in the rows that lack the part."""
+    """Make a column of each parameter of the scenes. It is null or empty in the rows to which it does not apply."""
     parts, columns = [{type(part): part for part in scene} for scene in scenes], Rows()
     for kind, prefix in PREFIXES.items():
         for field, annotation in kind.__annotations__.items():

@@ -18,7 +18,7 @@ G2_DELAYS_FROM_17 = (469, 470, 471, 472, 473, 474, 509, 512, 513, 514, 515, 516,
 
 
 class Sky(NamedTuple):
-    """One value for each satellite in each array."""
+    """The satellites of one record. Each array has one value for each satellite."""
 
     prns: np.ndarray
     cn0_dbhz: np.ndarray
@@ -29,7 +29,7 @@ class Sky(NamedTuple):
 
 @functools.cache
 def ca_codes() -> np.ndarray:
-    """The chips of PRN 1 to 32 as 0 or 1, of shape (32, 1023)."""
+    """Generate the chips of PRN 1 to 32 as 0 or 1, of shape (32, 1023)."""
 
     def sequence(taps: tuple[int, ...]) -> np.ndarray:
         register, chips = [1] * 10, []

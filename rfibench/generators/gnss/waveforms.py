@@ -34,13 +34,13 @@ class Band(NamedTuple):
     width_hz: float
 
     def frequency_hz(self, draw: Draw, jammer_width_hz: float = 0.0) -> float:
-        """The centre of a jammer that lies within the band."""
+        """Draw the centre of a jammer that lies within the band."""
         return self.centre_hz + draw.uniform(EITHER_WAY) * max(0.95 * self.width_hz - jammer_width_hz, 0.0) / 2
 
 
 @kernel
 def _carrier(amplitudes: np.ndarray, frequencies_hz: np.ndarray, clock: Clock, phase_turns: float) -> np.ndarray:
-    """A signal from its envelope and its instantaneous frequency."""
+    """Make a signal from its envelope and its instantaneous frequency."""
     turns, signal = np.empty(len(amplitudes)), np.empty((2, len(amplitudes)))
     step_s = 1.0 / rate_hz(clock)
     for n in range(len(turns)):
@@ -84,8 +84,9 @@ def tones(draw: Draw, ranges: ToneRanges, band: Band, clock: Clock) -> tuple[Ton
 
 
 class Sweep(NamedTuple):
-    """The frequency rises for a share `rise` of each period and falls for the rest: 0.5 is a triangle, or a sine if
-    `smooth`.
+    """A tone whose frequency rises for the share `rise` of each period, and falls for the rest.
+
+    A `rise` of 0.5 gives a triangle, or a sine if the sweep is `smooth`.
     """
 
     centre_hz: float
@@ -138,9 +139,9 @@ class SweepRanges(Frozen):
 
 
 def sweep(draw: Draw, ranges: SweepRanges, band: Band, clock: Clock) -> tuple[Sweep, Clock]:
-    """A sawtooth in two records of four, else a triangle or a sine.
+    """Draw a sweep. Half of them are sawtooths, and the rest are triangles or sines.
 
-    Of the sweep and the band, the wider covers most of the other.
+    The sweep is placed so that it covers most of the passband, or if it is narrower, lies mostly within it.
     """
     period_s, span_hz = draw.log_uniform(ranges.period_s), draw.log_uniform(ranges.span_hz)
     flyback = draw.uniform(ranges.flyback) * draw.chance(0.5)
@@ -190,7 +191,7 @@ class HopRanges(Frozen):
 
 
 def hops(draw: Draw, ranges: HopRanges, band: Band, clock: Clock) -> tuple[Hops, Clock]:
-    """Evenly spaced channels, never the same twice in a row."""
+    """Draw hops over evenly spaced channels, never to the same one twice in a row."""
     channels, spread_hz = draw.integer(ranges.channels), draw.uniform(ranges.spread) * band.width_hz
     shortest_s = max(ranges.shortest_dwell_s, SHORTEST_DWELL_SAMPLES / clock.sample_rate_hz)
     dwell_s = draw.log_uniform((shortest_s, max(clock.record_s / 4, shortest_s)))
@@ -212,7 +213,7 @@ class DmePairs(NamedTuple):
 
 @kernel
 def render_dme(pairs: DmePairs, clock: Clock, key: np.ndarray, index: int) -> np.ndarray:
-    """Pairs of Gaussian pulses, 3.5 µs wide at half amplitude and 12 µs apart."""
+    """Render pairs of Gaussian pulses, 3.5 µs wide at half amplitude and 12 µs apart."""
     amplitudes, reach = np.zeros(samples(clock)), int(3.0 * DME_WIDTH_S * rate_hz(clock)) + 1
     for k in range(2 * len(pairs.times_s)):
         peak_s, level = pairs.times_s[k // 2] + DME_SPACING_S * (k % 2), amplitude_ratio(pairs.levels_db[k // 2])
@@ -321,7 +322,7 @@ class Code(NamedTuple):
 
 @kernel
 def render_code(code: Code, clock: Clock, key: np.ndarray, index: int) -> np.ndarray:
-    """BPSK with random chips."""
+    """Render BPSK with random chips."""
     amplitudes, step = np.empty(samples(clock)), code.chip_rate_hz / rate_hz(clock)
     bits = words(key, index, SEQUENCE, int(len(amplitudes) * step + 1.0) // 64 + 1)
     for n in range(len(amplitudes)):
@@ -337,7 +338,7 @@ class CodeRanges(Frozen):
 
 
 def code(draw: Draw, ranges: CodeRanges, band: Band, clock: Clock) -> tuple[Code, Clock]:
-    """One in five lies on the nominal carrier, as a jammer that imitates the satellites does."""
+    """Draw a BPSK jammer. One in five lies on the nominal carrier, as one that imitates the satellites does."""
     chip_rate_hz, offset_hz = (
         draw.choice(ranges.chip_rates_hz),
         draw.uniform(EITHER_WAY) * ranges.offset * band.width_hz,

@@ -1,7 +1,8 @@
 """Random numbers inside kernels.
 
-Dice are two words from a row's Philox stream. They drive SplitMix64, which unlike Philox runs in vector registers: the
-first word counts, and the second is mixed in, so that two rows whose counters meet still differ.
+`dice` is the state of a generator: two words from a row's Philox stream. The generator is SplitMix64, which unlike
+Philox runs in vector registers. The first word is its counter, and the second is mixed in, so that two rows whose
+counters meet still get different numbers.
 """
 
 import numpy as np
@@ -33,7 +34,7 @@ def log_between(dice: np.ndarray, lowest: float, highest: float) -> float:
 
 @kernel
 def integer(dice: np.ndarray, lowest: int, highest: int) -> int:
-    """Both ends are included."""
+    """Draw an integer between two bounds, both included."""
     return lowest + int(between(dice, 0.0, highest - lowest + 1.0))
 
 

@@ -18,7 +18,7 @@ SINE_OF_THIRD = f32(0.8660254037844386)
 
 
 def _places(radices: tuple[int, ...]) -> np.ndarray:
-    """The row in which passes of these radices leave each frequency: its index with the digits reversed."""
+    """Find the row in which passes of these radices leave each frequency: its index with the digits reversed."""
     return np.arange(np.prod(radices)).reshape(radices).T.flatten()
 
 
@@ -35,7 +35,7 @@ def _fill_roots(roots: np.ndarray) -> None:
 
 @functools.cache
 def roots_of_unity() -> np.ndarray:
-    """The table that `transform` needs: I and Q of exp(-j 2π n / POINTS), and then of the twiddle factors."""
+    """Make the table that `transform` needs: I and Q of exp(-j 2π n / POINTS), and then of the twiddle factors."""
     roots = floats(4 * POINTS).reshape(4, POINTS)
     _fill_roots(roots)
     return roots
@@ -114,7 +114,7 @@ def _shuffle(source: np.ndarray, target: np.ndarray, ways: int, length: int) -> 
 
 @kernel
 def transform(signal: np.ndarray, roots: np.ndarray, sign: float) -> None:
-    """X[k] = Σ x[n] exp(sign j 2π k n / POINTS), in place, for float32 of shape (2, POINTS)."""
+    """Transform float32 of shape (2, POINTS) in place: X[k] = Σ x[n] exp(sign j 2π k n / POINTS)."""
     x, y, mirror = signal.reshape(-1), floats(2 * POINTS), f32(-sign)
     for n in range(POINTS):
         x[POINTS + n] *= mirror

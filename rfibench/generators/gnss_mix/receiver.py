@@ -115,7 +115,10 @@ def _draw_converter(dice: np.ndarray, ranges: ReceiverRanges, receiver: Receiver
 
 @kernel
 def draw_receiver(dice: np.ndarray, ranges: ReceiverRanges, receiver: Receiver, shape: np.ndarray) -> None:
-    """Fill in a receiver, and `shape` with the fields of its Passband. Nothing here depends on the row's label."""
+    """Draw a receiver, whatever the row's label.
+
+    `shape` gets the passband's ripple cycles, edge delay and hump width.
+    """
     receiver.sample_rate_hz = log_between(dice, *ranges.sample_rate_hz)
     _draw_converter(dice, ranges, receiver)
     _draw_spurs(dice, ranges, receiver)
@@ -143,7 +146,7 @@ def draw_receiver(dice: np.ndarray, ranges: ReceiverRanges, receiver: Receiver, 
 
 @kernel
 def tabulate(band: Passband, out: np.ndarray) -> None:
-    """A passband's response at the edges of the cells, as I and Q."""
+    """Write a passband's response at the edges of the cells into `out`, as I and Q."""
     real, imaginary = out[0], out[1]
     for cell in range(CELLS):
         frequency = np.float64(np.int32(cell)) / CELLS
@@ -155,7 +158,7 @@ def tabulate(band: Passband, out: np.ndarray) -> None:
 
 @kernel
 def _noise_spectrum(dice: np.ndarray, receiver: Receiver, gains: np.ndarray) -> tuple[np.ndarray, float]:
-    """The spectrum of noise of power 1, and the power that white noise would have at the passband's density."""
+    """Draw the spectrum of noise of power 1, and return it with the power of white noise at the passband's density."""
     edges, floor, mean = np.empty(CELLS + 1, np.float32), power_ratio(receiver.floor_db), 0.0
     for cell in range(CELLS + 1):
         edges[cell] = gains[0, cell] * gains[0, cell] + gains[1, cell] * gains[1, cell] + floor
@@ -274,7 +277,7 @@ def convert(signal: np.ndarray, dice: np.ndarray, receiver: Receiver) -> np.ndar
 
 @kernel
 def distortion(receiver: Receiver, power: float) -> tuple[float, float]:
-    """With emitters of this power: the clipping level in deviations, and about how much noise the converter adds."""
+    """Return the clipping level in deviations, and about how much noise the converter adds, at this emitter power."""
     headroom = receiver.clip_deviations / (1.0 if receiver.automatic_gain else np.sqrt(1 + power))
     step = headroom / (1 << (int(receiver.bits) - 1))
     share = step * step / 12 + 0.5 * portable.exp(-0.8 * headroom * headroom)

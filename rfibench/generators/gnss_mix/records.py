@@ -52,7 +52,7 @@ class Scenes(NamedTuple):
 
 
 def typed_ranges(suite: MixSuite) -> tuple[ReceiverRanges, WaveformRanges]:
-    """A suite's ranges, checked, in the form that kernels take."""
+    """Check a suite's ranges, and return them in the form that kernels take."""
     for name in chain(*suite.kinds.values(), *suite.unseen.values()):
         if name not in WAVEFORMS:
             raise RfibenchError(f"The suite {suite.name} has the unknown waveform {name!r}; {suggest(name, WAVEFORMS)}")
@@ -92,7 +92,7 @@ def _draw_receivers(ranges: ReceiverRanges, dice: np.ndarray, receivers: np.ndar
 
 @kernel
 def _view(receiver: Receiver, power: float) -> View:
-    """The receiver as a sampler sees it, with emitters of this power in all."""
+    """Describe the receiver for the code that draws waveforms, given the total power of the emitters."""
     headroom, added_noise = distortion(receiver, power)
     low = max(receiver.passband_centre - receiver.passband_width / 2, -0.5)
     high = min(receiver.passband_centre + receiver.passband_width / 2, 0.5)
@@ -105,7 +105,10 @@ def _view(receiver: Receiver, power: float) -> View:
 
 @kernel
 def _buries(cover: Emitter, other: Emitter, view: View) -> bool:
-    """Whether most of an emitter lies in the band of one that fills it, without twice that one's density."""
+    """Say whether `cover`, an emitter that fills its band, hides `other`.
+
+    It does if `other` lies mostly within that band, and has less than twice its power density.
+    """
     cover_width, width = min(cover.bandwidth, view.width), min(max(other.bandwidth, waveforms.BIN), view.width)
     overlap = (cover_width + width) / 2 - abs(cover.frequency - other.frequency)
     return (
@@ -124,7 +127,10 @@ def _draw_emitters(
     receivers: np.ndarray,
     emitters: np.ndarray,
 ) -> None:
-    """`choices` has a row for each kind: how many waveforms it has, and then which. The stronger comes first."""
+    """Draw each row's emitters, the stronger first. A pair is drawn again if one would hide the other.
+
+    `choices` has a row for each kind, which holds the number of its waveforms and then their indices.
+    """
     values, fills = emitters.view(np.float64).reshape(len(emitters), 2, -1), np.zeros(2, np.bool_)
     for row in range(len(labels)):
         own, pair, count = dice[row, EMITTER_DICE], emitters[row], 0
@@ -234,10 +240,11 @@ def render(suite: MixSuite, batch: Batch) -> Rows:
 def render_emitters(
     suite: MixSuite, batch: Batch, sample_rate_hz: float, passband: Passband, bits: int = 16, mixed_down: bool = False
 ) -> tuple[np.ndarray, Rows]:
-    """The rows' emitters alone, for adding to the samples of a real receiver of this description.
+    """Render the rows' emitters alone, for adding to the samples of a real receiver of this description.
 
-    Returns float32 of shape (rows, 2, POINTS), in units where the noise has power 1, and the emitters' columns.
-    They keep to the borders of that converter, and a steady band is too narrow to pass for the passband.
+    Returns float32 of shape (rows, 2, POINTS), in units where the noise has power 1, and the emitters' columns. The
+    emitters keep to the borders between kinds for that converter, and a steady band is too narrow to pass for the
+    passband.
     """
     dice, receivers, emitters, responses = scenes = _empty_scenes(batch)
     known = {"sample_rate_hz": sample_rate_hz, "passband_width": passband.width, "passband_centre": passband.centre}

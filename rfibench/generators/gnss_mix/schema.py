@@ -18,7 +18,7 @@ CLEAN_SWEEP_CELLS, UNSEEN_CELLS_A_KIND = 3, 4
 
 
 class MixSuite(BaseSuite):
-    """`kinds` and `unseen` list each kind's waveforms. The ranges are checked by the code that draws from them."""
+    """A `gnss-mix` suite. `kinds` and `unseen` list each kind's waveforms, and `checked` checks the ranges."""
 
     typical_rows_per_core_s = 6000
 
@@ -52,7 +52,10 @@ class MixSuite(BaseSuite):
         return ("sweep", UNSEEN) if self.unseen else ("sweep",)
 
     def cells(self, split: str) -> tuple[int, ...]:
-        """A third of the cells are clean, a third have one kind and a third two. `sweep` has few clean ones."""
+        """List a split's cells: a third are clean, a third have one kind and a third two.
+
+        `sweep` has few clean ones.
+        """
         singles = [1 << bit for bit in range(len(self.kinds))]
         if split == UNSEEN:
             return (

@@ -37,7 +37,7 @@ def silence() -> np.ndarray:
 
 @kernel
 def new_signal(count: int) -> np.ndarray:
-    """A signal whose samples are yet to be written."""
+    """Allocate a signal whose samples are yet to be written."""
     return floats(2 * count).reshape(2, count)
 
 
@@ -48,7 +48,7 @@ def record_power(signal: np.ndarray) -> float:
 
 @kernel
 def carrier(amplitudes: np.ndarray, frequencies: np.ndarray, turns: float) -> np.ndarray:
-    """A signal from its envelope, its instantaneous frequency and its first phase."""
+    """Make a signal from its envelope, its instantaneous frequency and its first phase."""
     signal, phases = new_signal(len(amplitudes)), floats(len(amplitudes)).view(np.int32)
     for n in range(len(phases)):
         phases[n] = np.int32(wrapped(frequencies[n]) * f32(2147483648))
@@ -94,7 +94,7 @@ def oscillate(signal: np.ndarray, amplitude: float, frequency: float, turns: flo
 
 @inline
 def _tapered_sinc(x: f32, reach: f32) -> f32:
-    """sin(π x) / (π x) under a Hann window that ends at ±reach."""
+    """Return sin(π x) / (π x) under a Hann window that ends at ±reach."""
     away = abs(x) + f32(1e-6)
     taper = HALF + HALF * cis(HALF * clamped(away / reach, ZERO, ONE))[0]
     return taper * cis(wrapped(HALF * away))[1] / (f32(np.pi) * away)
@@ -102,7 +102,7 @@ def _tapered_sinc(x: f32, reach: f32) -> f32:
 
 @kernel
 def shaped(symbols: np.ndarray, rate: float, offset: float) -> np.ndarray:
-    """A smooth curve through symbols, by cubic convolution, whose bandwidth is about their rate."""
+    """Interpolate symbols into a smooth curve, by cubic convolution. Its bandwidth is about the symbol rate."""
     samples = filled(0.0, POINTS)
     for k in range(len(symbols) - 3):
         begin = (k - offset) / rate
@@ -134,7 +134,10 @@ def gate(samples: np.ndarray, start: float, period: float, width: float, ramp: f
 
 @kernel
 def low_pass(signal: np.ndarray, step: int, q_advance: float) -> np.ndarray:
-    """Every `step`-th sample, cut off just under the new Nyquist frequency, with Q taken a little later than I."""
+    """Filter just under the new Nyquist frequency, and keep every `step`-th sample.
+
+    Q is taken `q_advance` later than I.
+    """
     out, picked, taps = silence(), floats(POINTS), floats(TAPS)
     for part in range(2):
         for phase in range(step):
@@ -179,7 +182,7 @@ def spread(edges: np.ndarray) -> np.ndarray:
 
 @kernel
 def filtered(signal: np.ndarray, response: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    """A signal after a filter, and POINTS times as large."""
+    """Filter a signal in place, through its spectrum. The result is POINTS times too large, since callers scale it."""
     transform(signal, roots, -1.0)
     weigh(signal, response)
     transform(signal, roots, 1.0)

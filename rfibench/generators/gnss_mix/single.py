@@ -30,13 +30,13 @@ def _horner(coefficients: tuple[f32, ...], x: f32) -> f32:
 
 @inline
 def wrapped(turns: f32) -> f32:
-    """The same angle, within half a turn of zero."""
+    """Return the same angle, within half a turn of zero."""
     return turns - np.floor(turns + HALF)
 
 
 @inline
 def cis(turns: f32) -> tuple[f32, f32]:
-    """The cosine and sine of 2π · turns, to 1e-5, for an angle within half a turn of zero."""
+    """Return the cosine and sine of 2π · turns, to 1e-5, for an angle within half a turn of zero."""
     half = f32(math.pi) * turns
     square = half * half
     cosine, sine = _horner(_COS, square), half * _horner(_SIN, square)
@@ -45,7 +45,7 @@ def cis(turns: f32) -> tuple[f32, f32]:
 
 @inline
 def log(x: f32) -> f32:
-    """The natural logarithm of a positive, normal number."""
+    """Return the natural logarithm of a positive, normal number."""
     bits = f32(x).view(np.int32)
     twos = np.int32(bits - 0x3F3504F3) >> 23  # That constant is the square root of a half.
     reduced = np.int32(bits - (twos << 23)).view(np.float32)
@@ -61,7 +61,7 @@ def clamped(x: f32, lowest: f32, highest: f32) -> f32:
 
 @kernel
 def floats(count: int) -> np.ndarray:
-    """An array that is yet to be written. It starts on a cache line, which nearly doubles the speed of vector loops."""
+    """Allocate float32 values that start on a cache line, which nearly doubles the speed of vector loops."""
     room = np.empty(count + 15, np.float32)
     first = -np.int64(room.ctypes.data) % 64 // 4
     return room[first : first + count]
@@ -77,7 +77,7 @@ def filled(value: float, count: int) -> np.ndarray:
 
 @kernel
 def mean_size(samples: np.ndarray, squared: bool) -> float:
-    """The mean of |x| or of x², over a multiple of LANES samples, summed in an order that no processor changes."""
+    """Return the mean of |x| or x² over a multiple of LANES samples, summed in an order that no processor changes."""
     sums = filled(0.0, LANES)
     for row in range(len(samples) // LANES):
         for lane in range(LANES):

@@ -20,7 +20,7 @@ QUARTERS = 4
 def sky_signal(
     dice: np.ndarray, satellites: int, best_cn0_dbhz: float, rate_hz: float, codes: np.ndarray
 ) -> np.ndarray:
-    """The satellites around 0 Hz, in units where the noise density is 1 per Hz.
+    """Render the satellites around 0 Hz, in units where the noise density is 1 per Hz.
 
     They are summed for each quarter of a chip and only then sampled, so that the work for each of them follows the
     number of chips. `codes` holds each C/A code as ±1, repeated to the length of the longest record and one more code.

@@ -85,7 +85,7 @@ class View(NamedTuple):
 
 @kernel
 def _within(dice: np.ndarray, view: View, bandwidth: float) -> float:
-    """The centre of a signal that lies within the passband."""
+    """Draw the centre of a signal that lies within the passband."""
     return view.centre + between(dice, -0.5, 0.5) * max(0.95 * view.width - bandwidth, 0.0)
 
 
@@ -117,7 +117,7 @@ class ToneRanges(NamedTuple):
 
 @kernel
 def _draw_tones(dice: np.ndarray, ranges: ToneRanges, view: View, emitter: Emitter) -> None:
-    """Evenly spaced tones. Each flaw is drawn for half of them."""
+    """Draw evenly spaced tones. Phase noise, drift and sidebands each come in half of the records."""
     several = chance(dice, ranges.several_share) and emitter.jnr_db >= LEAST_SEVERAL_TONES_DB
     emitter.count = integer(dice, *ranges.tones) if several else 1
     emitter.bandwidth = log_between(dice, 0.05, 0.9) * view.width if emitter.count > 1 else 0.0
@@ -138,7 +138,7 @@ def _draw_tones(dice: np.ndarray, ranges: ToneRanges, view: View, emitter: Emitt
 
 @kernel
 def _tones(dice: np.ndarray, emitter: Emitter) -> np.ndarray:
-    """Tones within 10 dB of each other, which share one oscillator's phase noise, drift and sidebands."""
+    """Render tones within 10 dB of each other, which share one oscillator's phase noise, drift and sidebands."""
     amplitudes, frequencies = filled(1.0, POINTS), filled(0.0, POINTS)
     if emitter.linewidth:
         fill_uniform(dice, frequencies)
@@ -180,7 +180,7 @@ class SweepRanges(NamedTuple):
 
 @inline
 def _height(part: f32, rise: f32, nonlinearity: f32, sine: bool) -> f32:
-    """How far up its span a sweep is, from 0 to 1, after this part of a period."""
+    """Return how far up its span a sweep is, from 0 to 1, after this part of a period."""
     ramp = part * (ONE / rise) if part < rise else (ONE - part) * (ONE / (ONE - rise))
     height = HALF + HALF * cis(part - HALF)[0] if sine else ramp
     return height + f32(4) * nonlinearity * height * (ONE - height)
@@ -188,7 +188,7 @@ def _height(part: f32, rise: f32, nonlinearity: f32, sine: bool) -> f32:
 
 @kernel
 def _draw_sweep(dice: np.ndarray, ranges: SweepRanges, view: View, emitter: Emitter, sine: bool) -> None:
-    """A sweep that is in the passband at some instant of the record, and moves there by more than a tone drifts."""
+    """Draw a sweep that is in the passband at some instant of the record, and moves by more than a tone may drift."""
     bounds = ranges.slow_period_s if chance(dice, ranges.slow_share) else ranges.period_s
     period, widest = log_between(dice, *bounds) * view.rate_hz, ranges.span_hz[1] / view.rate_hz
     period = min(period, max(widest / LEAST_SWEEP, 1.0) * RECORD)
@@ -211,7 +211,7 @@ def _draw_sweep(dice: np.ndarray, ranges: SweepRanges, view: View, emitter: Emit
 
 @kernel
 def _sweep(dice: np.ndarray, emitter: Emitter, sine: bool) -> np.ndarray:
-    """Rendered fast enough to fade out before the Nyquist frequency, so that it leaves the band and does not alias."""
+    """Render a sweep. It fades out before the rendering's Nyquist frequency, so that it does not alias."""
     # A sweep excites frequencies as far away as about the square root of its slope.
     blur = 2 * np.sqrt(emitter.bandwidth / (emitter.period * max(emitter.rise, 1 - emitter.rise)))
     inside = abs(emitter.frequency) + emitter.bandwidth / 2 + blur < 0.5
@@ -260,7 +260,10 @@ def _draw_hops(dice: np.ndarray, ranges: HopRanges, view: View, emitter: Emitter
 
 @kernel
 def _hops(dice: np.ndarray, emitter: Emitter, in_order: bool) -> np.ndarray:
-    """Evenly spaced channels. A random hop crosses at least a quarter of them, and in half the records breaks phase."""
+    """Render hops over evenly spaced channels.
+
+    A random hop crosses at least a quarter of the channels. In half of the records, the phase jumps at each hop.
+    """
     frequencies, channels, jumps = filled(0.0, POINTS), int(emitter.count), chance(dice, 0.5)
     channel, least = integer(dice, 0, channels - 1), (channels + 3) // 4
     begin = emitter.start + MARGIN - emitter.period * np.floor(MARGIN / emitter.period + 2)
@@ -305,7 +308,7 @@ def _draw_dme(dice: np.ndarray, ranges: PulseRanges, view: View, emitter: Emitte
 
 @kernel
 def _dme(dice: np.ndarray, emitter: Emitter) -> np.ndarray:
-    """Pairs of Gaussian pulses. The strongest pair lies wholly in the record, and the rest are up to 10 dB weaker."""
+    """Render pairs of Gaussian pulses. The strongest lies wholly in the record, and the rest are up to 10 dB weaker."""
     amplitudes = filled(0.0, POINTS)
     for pair in range(int(emitter.count)):
         start = between(dice, -emitter.period, RECORD * 1.0) if pair else emitter.start
@@ -335,7 +338,7 @@ def _draw_gated(dice: np.ndarray, ranges: PulseRanges, view: View, emitter: Emit
 
 @kernel
 def _draw_radar(dice: np.ndarray, ranges: PulseRanges, view: View, emitter: Emitter) -> None:
-    """Sparse pulses, one of them wholly in the record. Half of those that are long enough are chirped."""
+    """Draw sparse pulses, one of them wholly in the record. Half of those that are long enough are chirped."""
     shortest = LEAST_COARSE_SAMPLES if view.coarse else 2 / view.width
     emitter.width = min(max(log_between(dice, *ranges.radar_width_s) * view.rate_hz, shortest), RECORD / 4)
     emitter.period = max(log_between(dice, *ranges.radar_period_s) * view.rate_hz, 4 * emitter.width)
@@ -369,7 +372,7 @@ def _draw_sparks(dice: np.ndarray, view: View, emitter: Emitter) -> None:
 
 @kernel
 def _sparks(dice: np.ndarray, emitter: Emitter) -> np.ndarray:
-    """Discharges at random times, each of which rings and dies away."""
+    """Render discharges at random times, each of which rings and dies away."""
     amplitudes, decay = filled(0.0, POINTS), portable.exp(-1 / emitter.width)
     for _ in range(int(emitter.count)):
         size = amplitude_ratio(between(dice, -10.0, 0.0)) * (1 if chance(dice, 0.5) else -1)
@@ -384,7 +387,7 @@ def _sparks(dice: np.ndarray, emitter: Emitter) -> np.ndarray:
 
 
 class BandRanges(NamedTuple):
-    """Widths are shares of the passband."""
+    """The ranges for narrow and wide bands. Widths are shares of the passband."""
 
     narrow: Range[Part]
     wide: Range[Part]
@@ -395,7 +398,7 @@ class BandRanges(NamedTuple):
 
 @kernel
 def _draw_narrow(dice: np.ndarray, ranges: BandRanges, view: View, emitter: Emitter) -> None:
-    """A band that stands out further than any hump of a clean passband."""
+    """Draw a band that stands out further than any hump of a clean passband."""
     standing_out = power_ratio(emitter.jnr_db - LEAST_NARROWBAND_DENSITY_DB)
     widest = max(min(min(ranges.narrow[1], standing_out) * view.width, WIDEST_NARROWBAND), NARROWEST_BAND)
     emitter.bandwidth = log_between(dice, min(max(ranges.narrow[0] * view.width, NARROWEST_BAND), widest), widest)
@@ -404,7 +407,10 @@ def _draw_narrow(dice: np.ndarray, ranges: BandRanges, view: View, emitter: Emit
 
 @kernel
 def _draw_wide(dice: np.ndarray, ranges: BandRanges, view: View, emitter: Emitter) -> None:
-    """A band that cannot be taken for the passband: it is too narrow, the passband shows, or it starts or stops."""
+    """Draw a wide band that cannot be taken for the passband.
+
+    Either it is too narrow for that, or the real passband shows beneath it, or it starts or stops within the record.
+    """
     # Few receivers show their passband, so those are mostly kept for the steady bands that only they can take.
     bursts = chance(dice, ranges.burst_share / (3 if view.shows_passband else 1))
     covered = MOST_PASSBAND_COVERED * view.width
@@ -430,7 +436,7 @@ def _in_bursts(signal: np.ndarray, emitter: Emitter) -> np.ndarray:
 
 @kernel
 def _noise(dice: np.ndarray, emitter: Emitter, order: int, response: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    """Gaussian noise with a Butterworth spectrum of order 2^order, after the receiver's filter."""
+    """Render Gaussian noise with a Butterworth spectrum of order 2^order, after the receiver's filter."""
     spectrum, ratios = new_signal(POINTS), floats(POINTS)
     fill_gaussian(dice, spectrum)
     centre, scale, i, q = f32(emitter.frequency), f32(2 / emitter.bandwidth), spectrum[0], spectrum[1]
@@ -449,7 +455,7 @@ def _noise(dice: np.ndarray, emitter: Emitter, order: int, response: np.ndarray,
 
 @kernel
 def _message(dice: np.ndarray, levels: int, rate: float) -> np.ndarray:
-    """A smooth curve through random symbols, each one of so many levels from -1 to 1."""
+    """Make a smooth curve through random symbols, each at one of `levels` levels from -1 to 1."""
     symbols = filled(0.0, symbols_needed(rate))
     for k in range(len(symbols)):
         symbols[k] = 2 * integer(dice, 0, levels - 1) / (levels - 1) - 1
@@ -458,13 +464,16 @@ def _message(dice: np.ndarray, levels: int, rate: float) -> np.ndarray:
 
 @kernel
 def _draw_modulation(emitter: Emitter, count: int, index: float) -> None:
-    """`index` is the peak-to-peak deviation over the symbol rate. A record holds at least eight symbols."""
+    """Set a modulation's levels and symbol rate, such that a record holds at least eight symbols.
+
+    `index` is the peak-to-peak frequency deviation divided by the symbol rate.
+    """
     emitter.count, emitter.symbol_rate = count, max(emitter.bandwidth / (1 + index), 8 * BIN)
 
 
 @kernel
 def _frequency_modulated(dice: np.ndarray, emitter: Emitter) -> np.ndarray:
-    """FSK, or with many levels FM by a random message. The deviation fills the bandwidth by Carson's rule."""
+    """Render FSK, or with many levels FM by a random message. The deviation fills the bandwidth by Carson's rule."""
     frequencies = _message(dice, int(emitter.count), emitter.symbol_rate)
     centre, deviation = f32(emitter.frequency), f32((emitter.bandwidth - emitter.symbol_rate) / 2)
     for n in range(POINTS):
@@ -501,7 +510,7 @@ def _draw_ofdm(dice: np.ndarray, ranges: BandRanges, emitter: Emitter) -> None:
 
 @kernel
 def _ofdm(dice: np.ndarray, emitter: Emitter) -> np.ndarray:
-    """16-QAM on each subcarrier but the middle one. A symbol outlasts their period by its cyclic prefix."""
+    """Render OFDM with 16-QAM on each subcarrier but the middle one, and a cyclic prefix on each symbol."""
     count, signal, turn = int(emitter.count), silence(), silence()
     spacing, symbols = emitter.bandwidth / count, filled(0.0, 2 * count)
     oscillate(turn, 1.0, spacing, 0.0, False)
@@ -536,7 +545,7 @@ class CodeRanges(NamedTuple):
 
 @kernel
 def _draw_code(dice: np.ndarray, ranges: CodeRanges, view: View, emitter: Emitter) -> None:
-    """BPSK whose chip rate tells it from a strong satellite, and from the line that mixing real samples leaves."""
+    """Draw BPSK whose chip rate tells it from a strong satellite, and from the line that mixing real samples leaves."""
     fastest = view.width * (1.0 if view.mirrored else 5.0)
     like_a_satellite = power_ratio(emitter.jnr_db) * view.width * view.rate_hz < power_ratio(LEAST_FALSE_SATELLITE_DBHZ)
     for _ in range(64):
@@ -561,7 +570,7 @@ def _draw_boc(dice: np.ndarray, view: View, emitter: Emitter) -> None:
 
 @kernel
 def _code(dice: np.ndarray, emitter: Emitter, subcarrier: bool) -> np.ndarray:
-    """Random rectangular chips, each sample their mean over its interval. A subcarrier flips each chip halfway."""
+    """Render random rectangular chips, each sample as their mean over its interval. A subcarrier flips them halfway."""
     rate = emitter.symbol_rate * (2 if subcarrier else 1)
     step = 1 if rate <= 0.25 else max(int(2 * rate + 1), 2)
     count, chips = POINTS * step, floats(int(POINTS * rate) + 3)
@@ -660,7 +669,7 @@ def draw(dice: np.ndarray, ranges: WaveformRanges, view: View, emitter: Emitter)
 
 @kernel
 def render(dice: np.ndarray, emitter: Emitter, response: np.ndarray, roots: np.ndarray) -> np.ndarray:
-    """An emitter after the receiver's filter, at any scale.
+    """Render an emitter after the receiver's filter, at any scale.
 
     A narrow signal within the passband skips the filter, which would only scale it.
     """

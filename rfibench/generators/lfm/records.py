@@ -90,7 +90,7 @@ def add_chirp(
 
 @kernel
 def clean_signal(pulse: Pulse, scenes: Scenes, row: int, length: int) -> tuple[np.ndarray, float, float]:
-    """A row without noise, shape (2, length), with its echo_amplitude and snr_record_db."""
+    """Render a row without noise, of shape (2, length), and return it with its `echo_amplitude` and `snr_record_db`."""
     signal, on = np.zeros((2, length)), np.zeros(length)
     start_s, gain = scenes.start_s[row], amplitude_ratio(scenes.jsr_db[row])
     first, last = add_chirp(signal, on, pulse, start_s, 0.0, 1.0, scenes.echo_phase_rad[row], 0.0, np.nan, np.nan)

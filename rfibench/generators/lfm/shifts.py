@@ -41,7 +41,7 @@ class Record:
     index: int
 
     def resampled(self, delay_s: float = 0.0, clock_error: float = 0.0) -> np.ndarray:
-        """The signal rendered anew at other instants, which is exact where interpolation is not."""
+        """Render the signal again, delayed or with a clock error. Unlike interpolating it, this is exact."""
         pulse = self.pulse._replace(sample_rate_hz=self.pulse.sample_rate_hz * (1 + clock_error))
         scenes = self.scenes._replace(start_s=self.scenes.start_s + delay_s)
         signal, echo_amplitude, _ = clean_signal(pulse, scenes, self.row, self.signal.shape[1])
@@ -49,7 +49,7 @@ class Record:
 
 
 def multipath(record: Record, draw: Draw, shift: MultipathShift) -> np.ndarray:
-    """Extra paths, with the sum scaled to the same mean energy."""
+    """Add delayed copies of the signal, and scale the sum to keep its mean energy."""
     total, power = record.signal.copy(), 1.0
     for _ in range(draw.integer(shift.paths)):
         delay_s, gain = draw.uniform(shift.delay_s), amplitude_ratio(draw.uniform(shift.gain_db))
@@ -69,7 +69,7 @@ def oscillator(record: Record, draw: Draw, shift: OscillatorShift) -> np.ndarray
 
 
 def front_end(record: Record, draw: Draw, shift: FrontEndShift) -> np.ndarray:
-    """Filter, IQ imbalance and DC, then a converter whose gain follows the record's power."""
+    """Apply a filter, IQ imbalance and a DC offset, and then a converter whose gain follows the record's power."""
     width = shift.passband_hz / record.pulse.sample_rate_hz
     band = Passband(
         width, 0.0, float(shift.order), 0.0, shift.ripple_db, draw.uniform(RIPPLE_CYCLES), draw.phase(), 0.0
@@ -90,7 +90,7 @@ def impulsive(record: Record, _: Draw, shift: ImpulsiveShift) -> np.ndarray:
 
 
 def waveform(record: Record, _: Draw, shift: WaveformShift) -> np.ndarray:
-    """The record was already rendered with the shift's chirp."""
+    """Return the record as it is, since it was already rendered with the shift's chirp."""
     return record.signal + record.noise
 
 

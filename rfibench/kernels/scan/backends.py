@@ -16,7 +16,7 @@ from rfibench.progress import say
 
 VARIABLE = "RFIBENCH_SCAN"
 MODULES = {"reference": "reference", "numba": "cpu", "triton": "triton", "mamba-ssm": "mamba_ssm"}
-# Their modules have `forward` and `backward`. The others have one differentiable function, `scan`.
+# The modules of these back ends have `forward` and `backward`. The others have one differentiable function, `scan`.
 FUSED = ("numba", "triton")
 FASTEST_FIRST = {"cpu": ("numba",), "cuda": ("triton", "mamba-ssm")}
 
@@ -27,6 +27,7 @@ def implementation(name: str) -> ModuleType:
 
 
 def saved_states(u: Tensor, a: Tensor, save: bool, name: str) -> Tensor:
+    """Allocate room for the states that a fused back end saves once a chunk, for its backward pass."""
     chunks = -(-u.shape[1] // reference.CHUNK) if save and name in FUSED else 0
     return u.new_empty((u.shape[0], chunks, -(-a.shape[0] // WIDE) * WIDE * a.shape[1]), dtype=torch.float32)
 
@@ -47,7 +48,7 @@ def backward(inputs: list[Tensor], saved: Tensor, d_out: Tensor, reverse: bool, 
 
 
 def backend_for(device: torch.device) -> str:
-    """The back end that RFIBENCH_SCAN names, or else the fastest that works on the device."""
+    """Name the back end that RFIBENCH_SCAN names, or else the fastest that works on the device."""
     return _choose(os.environ.get(VARIABLE, "auto"), device) if switch.enabled() else "reference"
 
 
@@ -67,7 +68,10 @@ def _choose(wanted: str, device: torch.device) -> str:
 
 
 def _fault(name: str, device: torch.device) -> str | None:
-    """Why a back end cannot be used. GPU packages can import and still fail, so they are tried on a small input."""
+    """Say why a back end cannot be used, or return None.
+
+    It is tried on a small input, since importing proves little.
+    """
     if name == "reference" or (name, device.type) == ("numba", "cpu"):
         return None
     shapes = [(2, 37, 24), (2, 37, 24), (24, 16), (2, 37, 16), (2, 37, 16), (24,), (2, 37, 24), (24,)]

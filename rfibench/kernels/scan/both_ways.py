@@ -22,7 +22,7 @@ ROWS = 6  # of a product at once: their sums fill AVX2's registers
 
 @kernel
 def _some_rows(a: np.ndarray, b: np.ndarray, out: np.ndarray, first: int) -> None:
-    """`ROWS` rows of a @ b. Any columns of a beyond the rows of b are ignored."""
+    """Compute `ROWS` rows of a @ b, from row `first` on. Any columns of a beyond the rows of b are ignored."""
     last = np.uintp(len(a) - 1)  # It stands in for the rows past the end.
     r0, r1, r2 = np.uintp(first), min(np.uintp(first + 1), last), min(np.uintp(first + 2), last)
     r3, r4, r5 = min(np.uintp(first + 3), last), min(np.uintp(first + 4), last), min(np.uintp(first + 5), last)
@@ -39,7 +39,7 @@ def _some_rows(a: np.ndarray, b: np.ndarray, out: np.ndarray, first: int) -> Non
 
 @kernel
 def _transposed(weight: np.ndarray) -> np.ndarray:
-    """With its rows filled up to whole lanes."""
+    """Transpose a matrix, and pad its rows with zeros to a whole number of vectors."""
     out = np.zeros((weight.shape[1], -(-len(weight) // WIDTH) * WIDTH), np.float32)
     for j in range(weight.shape[1]):
         for k in range(len(weight)):
@@ -49,7 +49,7 @@ def _transposed(weight: np.ndarray) -> np.ndarray:
 
 @kernel
 def _linear(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Of the first columns of x, which has one record."""
+    """Apply a linear layer to one record. If x has more columns than the layer has inputs, the first are used."""
     matrix = _transposed(weight)
     out = np.empty((1, x.shape[1], matrix.shape[1]), np.float32)
     for first in range(0, x.shape[1], ROWS):
@@ -83,14 +83,14 @@ def _directions(x: np.ndarray, z: np.ndarray, onward: Arrays, back: Arrays, out:
 
 
 def gains(x: Tensor, parameter: Tensor) -> bool:
-    """Whether `both_ways` can take this input, and has work for every thread."""
+    """Say whether `both_ways` can take this input, and has work for every thread."""
     fits = applies(x) and not torch.is_grad_enabled() and x.shape[2] % WIDE == 0
     fits = fits and parameter.dtype == torch.float32 and x.dtype != torch.float16
     return fits and 2 * len(x) >= torch.get_num_threads() and backend_for(x.device) == "numba"
 
 
 def both_ways(x: Tensor, z: Tensor, onward: Sequence[Tensor], back: Sequence[Tensor]) -> Tensor:
-    """The sum of the two directions, whose parameters are in the order in which `_direction` unpacks them."""
+    """Run both directions of a block and add them. Each one's parameters are in the order that `_direction` unpacks."""
     out = torch.empty(2, *x.shape, dtype=torch.float32)
     launch(_directions, x, z, onward, back, out)
     return out[0] + out[1]

@@ -18,8 +18,9 @@ TAPS = 4
 
 
 def causal_conv(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool = False) -> Tensor:
-    """y_t = silu(bias + Σ_k weight[:, k] x_{t-3+k}) for x of shape (batch, L, D); with `reverse`, time runs
-    backwards.
+    """Compute y_t = silu(bias + Σ_k weight[:, k] x_{t-3+k}) for x of shape (batch, L, D).
+
+    With `reverse`, time runs backwards.
     """
     if x.device.type == "cpu" and not torch.compiler.is_exporting():
         return _fused(x, weight, bias, reverse)
@@ -34,14 +35,14 @@ def reference_conv(x: Tensor, weight: Tensor, bias: Tensor, reverse: bool) -> Te
 
 @inline
 def _at(x: np.ndarray, row: int, t: int, channel: int) -> Lanes:
-    """The lanes at time t, which are zero outside the sequence."""
+    """Load the lanes at time t, or zeros if t is outside the sequence."""
     inside = min(max(t, 0), x.shape[1] - 1)
     return load(x, (row, inside, channel)) * np.float32(inside == t)
 
 
 @inline
 def _filtered(x: np.ndarray, weight: np.ndarray, row: int, t: int, channel: int, direction: int) -> Lanes:
-    """Σ_k weight[k] x at 3 - k steps before t."""
+    """Sum weight[k] times x at 3 - k steps before t, over the taps k."""
     y = load(weight, (TAPS - 1, channel)) * load(x, (row, t, channel))
     for k in range(TAPS - 1):
         y = y + load(weight, (k, channel)) * _at(x, row, t - direction * (TAPS - 1 - k), channel)

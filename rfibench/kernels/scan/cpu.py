@@ -42,7 +42,7 @@ DT, DRIVE, Y, D_Y, DECAY, KEPT, D_DRIVE, D_DT, DT_SLOPE, D_GATE, X = range(SLOTS
 
 @inline
 def _scratch() -> np.ndarray:
-    """Aligned to a cache line, since a vector that straddles two takes twice as long."""
+    """Allocate scratch space on a cache line, since a vector that straddles two lines takes twice as long."""
     size = CHUNK * SLOTS * WIDE
     spare = np.empty(size + WIDTH, np.float32)
     start = -np.intp(spare.ctypes.data) // 4 % WIDTH
@@ -51,7 +51,7 @@ def _scratch() -> np.ndarray:
 
 @inline
 def _gather(b: np.ndarray, c: np.ndarray, out: np.ndarray, row: int, chunk: int, steps: int, reverse: bool) -> None:
-    """A chunk's B and C, in the order of use."""
+    """Copy a chunk's B and C into `out`, in the order in which they are used."""
     for step in range(steps):
         t = _time(chunk, step, b.shape[1], reverse)
         for n in range(b.shape[2]):
@@ -67,6 +67,7 @@ def _time(chunk: int, step: int, length: int, reverse: bool) -> int:
 def forward_row(
     inputs: Arrays, out: np.ndarray, saved: np.ndarray, row: int, first: int, last: int, reverse: bool
 ) -> None:
+    """Scan one record, for the tiles of channels from `first` up to `last`."""
     u, delta, a, b, c, d, z, bias = inputs
     length, n_states = u.shape[1], a.shape[1]
     state, work, couplings = np.zeros(a.shape, np.float32), _scratch(), np.empty((n_states, CHUNK, 2), np.float32)

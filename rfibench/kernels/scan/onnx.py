@@ -16,7 +16,7 @@ OPSET = 18
 def _recurrence(
     start: FLOAT[...], dt: FLOAT[...], u: FLOAT[...], a: FLOAT[...], b: FLOAT[...], c: FLOAT[...]
 ) -> FLOAT[...]:
-    """Over sequences with time first: dt and u are (L, batch, D, 1), b is (L, batch, 1, N), c is (L, batch, N, 1)."""
+    """Scan sequences with time first: dt and u are (L, batch, D, 1), b is (L, batch, 1, N), c is (L, batch, N, 1)."""
 
     # It has no return type, because onnxscript would take that for the outer function's.
     @onnxscript.graph()

@@ -12,7 +12,7 @@ from rfibench.kernels.scan import backends
 def selective_scan(
     u: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor, d: Tensor, z: Tensor, bias: Tensor, reverse: bool = False
 ) -> Tensor:
-    """Mamba's recurrence, with float32 state:
+    """Run Mamba's selective scan, with its state in float32:
 
         Δ = softplus(delta + bias);   h_t = exp(Δ_t A) h_{t-1} + Δ_t B_t u_t;   y_t = (C_t · h_t + D u_t) silu(z_t)
 
@@ -60,7 +60,7 @@ def scan_op(
     save: bool,
     backend: str,
 ) -> tuple[Tensor, Tensor]:
-    """The output, and the states that the backward pass starts from, in the back end's own layout."""
+    """Return the scan's output, and the states that the backward pass starts from, in the back end's own layout."""
     return backends.forward(backend, (u, delta, a, b, c, d, z, bias), reverse, save)
 
 
@@ -89,5 +89,5 @@ _fused_backward.register_fake(lambda inputs, *_: [tensor.new_empty(tensor.shape)
 
 @register_flop_formula(torch.ops.rfibench.selective_scan)
 def _flops(u_shape: torch.Size, _: torch.Size, a_shape: torch.Size, *__: Any, **___: Any) -> int:
-    """9 L D N for the recurrence, and L D each for the skip and the gate."""
+    """Count 9 L D N FLOPs for the recurrence, and L D each for the skip and the gate."""
     return u_shape.numel() * (9 * a_shape[1] + 2)

@@ -17,13 +17,13 @@ WARPS = 4
 
 @triton.jit
 def _compose(decay_1: tl.tensor, drive_1: tl.tensor, decay_2: tl.tensor, drive_2: tl.tensor) -> tuple:
-    """h -> decay_2 (decay_1 h + drive_1) + drive_2, as one step."""
+    """Combine two steps into one: h -> decay_2 (decay_1 h + drive_1) + drive_2."""
     return decay_1 * decay_2, decay_2 * drive_1 + drive_2
 
 
 @triton.jit
 def _share(width: int, n_states: int, block: tl.constexpr, block_states: tl.constexpr) -> tuple:
-    """This program's record, channels and states, with their offsets and mask in a (width, n_states) tensor."""
+    """Find this program's record, channels and states, with their offsets and mask in a (width, n_states) tensor."""
     channels, ns = tl.program_id(1) * block + tl.arange(0, block), tl.arange(0, block_states)
     in_cell = (channels < width)[:, None] & (ns < n_states)[None, :]
     return tl.program_id(0).to(tl.int64), channels, ns, channels[:, None] * n_states + ns[None, :], in_cell
@@ -33,7 +33,7 @@ def _share(width: int, n_states: int, block: tl.constexpr, block_states: tl.cons
 def _places(
     row: tl.tensor, steps: tl.tensor, length: int, columns: tl.tensor, width: int, reverse: tl.constexpr
 ) -> tuple:
-    """Offsets and mask of some steps and columns in a (batch, length, width) tensor."""
+    """Return the offsets and mask of some steps and columns in a (batch, length, width) tensor."""
     t = length - 1 - steps if reverse else steps
     return (row * length + t)[:, None] * width + columns[None, :], (steps < length)[:, None] & (columns < width)[
         None, :
@@ -47,7 +47,7 @@ def _load(pointer: tl.tensor, offsets: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _softplus(raw: tl.tensor, mask: tl.tensor) -> tl.tensor:
-    """Zero outside the mask, which makes a step leave the state as it is."""
+    """Compute softplus, but give zero outside the mask, which makes such a step leave the state as it is."""
     e = tl.exp(-tl.abs(raw))
     log1p = tl.where(e < 0.02, e * (1 - e * (0.5 - e / 3)), tl.log(1 + e))
     return tl.where(mask, tl.maximum(raw, 0.0) + log1p, 0.0)
@@ -55,7 +55,7 @@ def _softplus(raw: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _states(start: tl.tensor, dt: tl.tensor, x: tl.tensor, a: tl.tensor, b: tl.tensor) -> tuple:
-    """The state after each step of a chunk, and what each step added."""
+    """Return the state after each step of a chunk, and what each step added."""
     drive = (dt * x)[:, :, None] * b[:, None, :]
     decays, driven = tl.associative_scan((tl.exp(dt[:, :, None] * a[None]), drive), 0, _compose)
     return decays * start[None] + driven, drive
