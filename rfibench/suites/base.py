@@ -2,6 +2,7 @@
 
 import functools
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
@@ -70,6 +71,10 @@ class BaseSuite(Frozen):
     @property
     @abstractmethod
     def task(self) -> Task: ...
+
+    def _task(self, classes: Iterable[str], **known: Any) -> Task:
+        """Make the suite's task from its classes, and from what else its family lets a model know."""
+        return Task(suite=self.name, classes=tuple(classes), record_length=self.record_length, **known)
 
     @property
     def curve_splits(self) -> tuple[str, ...]:

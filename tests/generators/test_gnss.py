@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy import signal as scipy_signal
 
+from rfibench.dsp.ca_code import ca_codes
 from rfibench.dsp.filters import HALF_SPAN, Passband, convolve, design
 from rfibench.generators.generate import generate
 from rfibench.generators.gnss import records, waveforms
 from rfibench.generators.gnss.clock import MARGIN, Clock
-from rfibench.generators.gnss.sky import Sky, add_sky, ca_codes
+from rfibench.generators.gnss.sky import Sky, add_sky
 from rfibench.suites.plan import make_plan
 
 PLAN = make_plan("gnss")

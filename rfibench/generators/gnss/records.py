@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rfibench.dsp.ca_code import ca_codes
 from rfibench.dsp.filters import HALF_SPAN, Passband, convolve, design
 from rfibench.dsp.portable import amplitude_ratio, energy, power_ratio
 from rfibench.dsp.streams import Draw, Purpose, draws, gaussian
@@ -12,7 +13,7 @@ from rfibench.errors import RfibenchError
 from rfibench.generators.gnss.clock import MARGIN, Clock
 from rfibench.generators.gnss.receiver import OPEN_BAND, Receiver, convert, draw_passband, draw_receiver
 from rfibench.generators.gnss.schema import GnssSuite
-from rfibench.generators.gnss.sky import Sky, add_sky, ca_codes, draw_sky
+from rfibench.generators.gnss.sky import Sky, add_sky, draw_sky
 from rfibench.generators.gnss.waveforms import (
     KINDS,
     SAMPLERS,

@@ -59,12 +59,7 @@ class GnssSuite(BaseSuite):
 
     @property
     def task(self) -> Task:
-        return Task(
-            suite=self.name,
-            classes=tuple(self.classes),
-            record_length=self.record_length,
-            sample_rates_hz=self.receiver.sample_rate_hz,
-        )
+        return self._task(self.classes, sample_rates_hz=self.receiver.sample_rate_hz)
 
     def render(self, batch: "Batch") -> "Rows":
         from rfibench.generators.gnss.records import render

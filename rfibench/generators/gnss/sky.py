@@ -1,20 +1,15 @@
 """GPS C/A signals."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
+from rfibench.dsp.ca_code import CHIP_RATE_HZ, CHIPS, ca_codes
 from rfibench.dsp.jit import kernel
 from rfibench.dsp.portable import TAU, cis, power_ratio
 from rfibench.dsp.streams import Draw
 from rfibench.generators.gnss.clock import Clock, time_s
 from rfibench.generators.gnss.schema import SkyRanges
-
-CHIPS, CHIP_RATE_HZ = 1023, 1.023e6
-# The delay of the G2 sequence, in chips, for PRN 1 to 32 (IS-GPS-200).
-G2_DELAYS = (5, 6, 7, 8, 17, 18, 139, 140, 141, 251, 252, 254, 255, 256, 257, 258)
-G2_DELAYS_FROM_17 = (469, 470, 471, 472, 473, 474, 509, 512, 513, 514, 515, 516, 859, 860, 861, 862)
 
 
 class Sky(NamedTuple):
@@ -25,21 +20,6 @@ class Sky(NamedTuple):
     carriers_hz: np.ndarray
     code_phases_chips: np.ndarray
     phases_rad: np.ndarray
-
-
-@functools.cache
-def ca_codes() -> np.ndarray:
-    """Generate the chips of PRN 1 to 32 as 0 or 1, of shape (32, 1023)."""
-
-    def sequence(taps: tuple[int, ...]) -> np.ndarray:
-        register, chips = [1] * 10, []
-        for _ in range(CHIPS):
-            chips.append(register[-1])
-            register = [sum(register[tap - 1] for tap in taps) % 2, *register[:-1]]
-        return np.array(chips)
-
-    g1, g2 = sequence((3, 10)), sequence((2, 3, 6, 8, 9, 10))
-    return np.stack([g1 ^ np.roll(g2, delay) for delay in (*G2_DELAYS, *G2_DELAYS_FROM_17)])
 
 
 def draw_sky(draw: Draw, ranges: SkyRanges, carrier_hz: float) -> Sky:

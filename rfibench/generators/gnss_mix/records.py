@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rfibench.dsp.ca_code import ca_codes
 from rfibench.dsp.filters import Passband
 from rfibench.dsp.jit import kernel
 from rfibench.dsp.portable import TAU, power_ratio
 from rfibench.dsp.streams import Purpose, words
 from rfibench.errors import RfibenchError, suggest
-from rfibench.generators.gnss.sky import ca_codes
 from rfibench.generators.gnss_mix import waveforms
 from rfibench.generators.gnss_mix.dice import between, chance, integer
 from rfibench.generators.gnss_mix.fourier import POINTS, roots_of_unity

@@ -37,15 +37,7 @@ class MixSuite(BaseSuite):
 
     @property
     def task(self) -> Task:
-        return Task.model_validate(
-            {
-                "suite": self.name,
-                "classes": self.classes,
-                "record_length": self.record_length,
-                "sample_rates_hz": self.receiver.get("sample_rate_hz"),
-                "multi_label": True,
-            }
-        )
+        return self._task(self.classes, sample_rates_hz=self.receiver.get("sample_rate_hz"), multi_label=True)
 
     @property
     def curve_splits(self) -> tuple[str, ...]:

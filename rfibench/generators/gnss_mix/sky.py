@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rfibench.dsp.ca_code import CHIP_RATE_HZ, CHIPS
 from rfibench.dsp.jit import kernel
 from rfibench.dsp.portable import amplitude_ratio
-from rfibench.generators.gnss.sky import CHIP_RATE_HZ, CHIPS
 from rfibench.generators.gnss_mix.dice import between, integer
 from rfibench.generators.gnss_mix.fourier import POINTS
 from rfibench.generators.gnss_mix.single import cis, f32, filled, floats, wrapped

@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import Field
 
 from rfibench.dsp import portable
+from rfibench.dsp.ca_code import CHIP_RATE_HZ
 from rfibench.dsp.jit import inline, kernel
 from rfibench.dsp.portable import LN2, TAU, amplitude_ratio, power_ratio
-from rfibench.generators.gnss.sky import CHIP_RATE_HZ
 from rfibench.generators.gnss.waveforms import DME_SPACING_S, DME_WIDTH_S
 from rfibench.generators.gnss_mix.dice import between, chance, fill_gaussian, fill_uniform, integer, log_between
 from rfibench.generators.gnss_mix.fourier import POINTS, transform

@@ -26,13 +26,7 @@ class LfmSuite(BaseSuite):
 
     @property
     def task(self) -> Task:
-        return Task(
-            suite=self.name,
-            classes=tuple(self.classes),
-            record_length=self.record_length,
-            sample_rates_hz=(self.sample_rate_hz, self.sample_rate_hz),
-            waveform=self.waveform,
-        )
+        return self._task(self.classes, sample_rates_hz=(self.sample_rate_hz,) * 2, waveform=self.waveform)
 
     def render(self, batch: "Batch") -> "Rows":
         from rfibench.generators.lfm import records, shifts
