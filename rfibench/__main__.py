@@ -12,8 +12,10 @@ def start() -> None:
     # Output is UTF-8 whatever the locale, so that no table or name is lost. Output to a closed stream is discarded.
     sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: PTH123, SIM115
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    from rfibench import dsp
     from rfibench.cli.main import main
 
+    dsp.quick_start = True
     main(prog_name="rfibench")
 
 

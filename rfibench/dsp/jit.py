@@ -13,6 +13,8 @@ from typing import Any
 import numba
 from platformdirs import user_cache_path
 
+from rfibench import dsp
+
 
 def cache_root() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("rfibench"))
@@ -60,5 +62,5 @@ def _start_quickly() -> None:
             del sys.modules[name]
 
 
-if "rfibench.cli.main" in sys.modules:  # A user's own program keeps all of Numba.
+if dsp.quick_start:
     _start_quickly()

@@ -43,7 +43,7 @@ class AttentionClassifier(ImageClassifier):
     def forward(self, iq: Tensor) -> Tensor:
         for module in self.backbone.modules():
             if isinstance(module, Attention):
-                module.fused_attn = not (iq.is_cpu and torch.is_autocast_enabled("cpu"))  # type: ignore[misc]
+                module.fused_attn = not (iq.is_cpu and torch.is_autocast_enabled("cpu"))
         return super().forward(iq)
 
 
