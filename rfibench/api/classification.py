@@ -2,36 +2,31 @@
 
 import math
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
+from rfibench.api.monitoring import open_baseline, open_model, sample_progress, stopping_on_signals
 from rfibench.arguments import checked
 from rfibench.errors import RfibenchError
-from rfibench.files import AnyPath, packaged
-from rfibench.monitor.baseline import Baseline
+from rfibench.files import AnyPath
 from rfibench.monitor.classification import MOST_EVENTS, Classification, Refused, combined
 from rfibench.monitor.engine import scan
 from rfibench.monitor.events import Event
 from rfibench.monitor.lines import EventLine, Line
-from rfibench.monitor.network import MONITOR, Network
-from rfibench.monitor.runtime import SUFFIX, open_network
+from rfibench.monitor.network import MONITOR
+from rfibench.monitor.sky.searches import check_clock
 from rfibench.monitor.sources import Failure, open_sources
 from rfibench.monitor.tally import HOLD_S, Settings
 from rfibench.monitor.windows import BATCH_WINDOWS
-from rfibench.progress import progress, say
+from rfibench.progress import say
 from rfibench.recordings.flags import Flags, Hertz
-from rfibench.recordings.readers import find_recordings, open_recordings
+from rfibench.recordings.readers import find_recordings
 from rfibench.recordings.recording import Recording
 from rfibench.suites.task import CLEAN
-
-FEW_FILES = 20
 
 
 @checked
@@ -51,6 +46,8 @@ def classify(
     code: str | None = None,
     baseline: AnyPath | None = None,
     hold: float = HOLD_S,
+    sky: bool = True,
+    clock_ppm: float | None = None,
     out: AnyPath | None = None,
     on_event: Callable[[Event], None] | None = None,
     on_line: Callable[[Line], None] | None = None,
@@ -75,8 +72,12 @@ def classify(
         trust_flags: Let these arguments win over a file's header, its name and the check of its samples.
         assume_interference: Allow a model that has no class `clean`.
         code: The code of a model that is not part of rfibench, as `FILE.py:FUNCTION`.
-        baseline: A clean recording of the same receiver, whose passband, spurs and level then count as normal.
+        baseline: A clean recording of the same receiver, whose passband, spurs, level and satellites then count
+            as normal.
         hold: Events that lie fewer than this many seconds apart form one incident.
+        sky: Whether to look at the GPS L1 C/A satellites, which show lost C/N0, a weak sky and spoofers.
+        clock_ppm: How far off the receiver's clock may be, in parts per million, if no satellite shows near L1. The
+            default is 100 on a pipe, where that search holds nothing up, and 0 on a file.
         out: A folder for the log, the result, the events as CSV and as SigMF annotations, a picture and a report.
         on_event: A function that gets each event as it ends.
         on_line: A function that gets each line of the log as an object, whose `type` is `"start"` or `"end"` for
@@ -84,8 +85,8 @@ def classify(
         batch: The most windows that the network reads at once.
 
     Returns:
-        The number of `windows`, each label's share of them in `shares`, the `events` and the `incidents`. For many
-        files or streams these are totals, and `recordings` has each one's own result.
+        The number of `windows`, each label's share of them in `shares`, the `events`, the `incidents` and the
+        `sky`. For many files or streams these are totals, and `recordings` has each one's own result.
 
     Example:
         >>> import numpy as np, rfibench
@@ -99,6 +100,7 @@ def classify(
         raise RfibenchError(f"batch must be 1 or more, not {batch}.")
     if not 0 <= hold < math.inf:
         raise RfibenchError(f"--hold must be a number of seconds from 0 up, not {hold}.")
+    check_clock(clock_ppm)
     places = [Path(each) for each in ([recording] if isinstance(recording, str | os.PathLike) else recording)]
     flags = Flags.parse(
         format, sample_rate, if_frequency, centre_frequency, start_time, invert_spectrum, stream, trust_flags
@@ -109,15 +111,15 @@ def classify(
     first, many = next(sources), len(paths) > 1 or places[0].is_dir()
     if isinstance(first, Failure) and not many:
         raise first.error
-    normal = None if baseline is None else _baseline(Path(baseline), flags, first)
+    normal = None if baseline is None else open_baseline(Path(baseline), flags, first, clock_ppm)
     with ExitStack() as stack:
         live = any(str(path) == "-" or path.is_fifo() for path in paths)
         stop = (
-            stack.enter_context(_stopping())
+            stack.enter_context(stopping_on_signals())
             if live or (isinstance(first, Recording) and first.length is None)
             else None
         )
-        network = stack.enter_context(_network(model, code))
+        network = stack.enter_context(open_model(model, code))
         if CLEAN not in network.task.classes and not assume_interference:
             raise RfibenchError(
                 f"{network.name} has no class {CLEAN!r}, so it would call a clean sky jammed; "
@@ -144,8 +146,9 @@ def classify(
                 elif not folder:
                     raise
 
-        settings = Settings(hold, normal, tell if folder or on_line or on_event else None, folder is not None)
-        with _progress(len(paths)) as on_samples:
+        listener = tell if folder or on_line or on_event else None
+        settings = Settings(hold, normal, listener, folder is not None, sky, clock_ppm)
+        with sample_progress("Classifying", len(paths)) as on_samples:
             for outcome in scan(network, chain([first], sources), settings, on_samples, batch, stop):
                 outcomes.append(outcome if isinstance(outcome, Failure) else outcome.found)
                 if folder and not isinstance(outcome, Failure):
@@ -157,79 +160,6 @@ def classify(
         where = "events.jsonl and events.csv have all" if folder else "--out and --jsonl give all"
         say(f"Note: the result lists the first {MOST_EVENTS:,} events of a recording; {where}.")
     return found
-
-
-def _baseline(path: Path, flags: Flags, first: Recording | Failure) -> Baseline:
-    """The flags describe the baseline too, where it does not describe itself."""
-    if str(path) == "-" or not path.is_file():
-        raise RfibenchError(f"The baseline {path} is not a file; name a clean recording of the same receiver.")
-    baseline = Baseline(open_recordings(path, replace(flags, fill_gaps_only=True)))
-    if isinstance(first, Recording) and first.length is None:
-        baseline.floor_for(first, next(iter(first.captures())))  # A pipe would otherwise run on after its refusal.
-    return baseline
-
-
-@contextmanager
-def _stopping() -> Iterator[threading.Event]:
-    """An event that the signals which ask a process to end will set instead. One that is ignored stays so."""
-    stop, before = threading.Event(), dict[int, Any]()
-
-    def end(number: int, _: object) -> None:
-        stop.set()
-        if number == signal.SIGINT:  # A second Ctrl-C does not wait.
-            signal.signal(number, before[number])
-
-    if threading.current_thread() is threading.main_thread():
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) not in (
-                signal.SIG_IGN,
-                None,
-            ):
-                before[number] = signal.signal(number, end)
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _network(model: AnyPath, code: str | None) -> AbstractContextManager[Network]:
-    if model == MONITOR or Path(model).suffix.lower() == SUFFIX:
-        if code is not None:
-            raise RfibenchError(f"--code is for a run whose model is not part of rfibench; {model} needs none.")
-        return nullcontext(
-            open_network(packaged("baselines") / (MONITOR + SUFFIX) if model == MONITOR else Path(model))
-        )
-    from rfibench.api.trained import find_trained
-    from rfibench.harness.deployed import as_network
-
-    return as_network(*find_trained(model).load(code))
-
-
-@contextmanager
-def _progress(files: int) -> Iterator[Callable[[Recording, int], None]]:
-    """Count the samples of each recording in turn, or else the files, if they are many."""
-    with ExitStack() as bar:
-        last: Recording | None = None
-        advance = bar.enter_context(progress("Classifying", files, "files")) if files > FEW_FILES else None
-
-        def count_files(recording: Recording, _: int) -> None:
-            nonlocal last
-            if advance and not (last and last.path == recording.path):
-                advance(1)
-            last = recording
-
-        def count_samples(recording: Recording, samples: int) -> None:
-            nonlocal last, advance
-            if recording is not last:
-                bar.close()
-                last, advance = recording, None
-                if recording.length and recording.length > samples:
-                    advance = bar.enter_context(progress(f"Classifying {recording.title}", recording.length, "samples"))
-            if advance:
-                advance(samples)
-
-        yield count_files if advance else count_samples
 
 
 def _result(outcomes: list[Classification | Failure], many: bool) -> Classification:

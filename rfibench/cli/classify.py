@@ -10,7 +10,7 @@ import click
 
 from rfibench.cli import options
 from rfibench.cli.output import print_json
-from rfibench.cli.reading import reading_options
+from rfibench.cli.reading import reading_options, sky_options
 from rfibench.errors import RfibenchError
 
 if TYPE_CHECKING:
@@ -19,11 +19,16 @@ if TYPE_CHECKING:
     from rfibench.monitor.lines import Line
 
 # These are shown if any event has them.
-OPTIONAL_COLUMNS = ("Recording", "UTC", "Radio frequency, MHz", "Frequency, kHz", "Period, µs", "Width, µs")
+OPTIONAL_COLUMNS = (
+    *("Recording", "UTC", "Radio frequency, MHz", "Frequency, kHz", "Period, µs", "Width, µs"),
+    *("C/N0 loss, dB", "Evidence"),
+)
 HEARTBEAT_S = 9.0  # between two lines of status in words, unless the state has changed
 
 
 def _cells(event: "Event", named: bool = False) -> dict[str, str]:
+    from rfibench.monitor.wording import loss
+
     def shown(value: Any, form: str, scale: float | None = None) -> str:
         return "" if value is None else format(value * scale if scale else value, form)
 
@@ -45,17 +50,20 @@ def _cells(event: "Event", named: bool = False) -> dict[str, str]:
         "Frequency, kHz": shown(event.frequency_hz, "+.2f", 1e-3),
         "Period, µs": shown(event.period_s, ".5g", 1e6),
         "Width, µs": shown(event.pulse_width_s, ".3g", 1e6),
+        "C/N0 loss, dB": loss(event),
         "Radio frequency, MHz": band(event.centre_frequency_hz, ".3f"),
         "UTC": shown(event.start_time, "%Y-%m-%d %H:%M:%S.%f")[:-3],
+        "Evidence": event.evidence or "",
     }
 
 
 def _in_words(incident: "Incident") -> str:
-    from rfibench.monitor.wording import seconds, start_of
+    from rfibench.monitor.wording import loss, seconds, start_of
 
     peak = "" if incident.peak_jnr_db is None else f", up to {incident.peak_jnr_db:+.1f} dB over the noise"
     length = "" if incident.end_s is None else f" for {seconds(incident.length_s)}"
-    return f"{', '.join(incident.labels)} from {start_of(incident)}{length}{peak}"
+    cost = f", and GPS L1 C/A lost {loss(incident, ' dB')}" if incident.cn0_loss_basis else ""
+    return f"{', '.join(incident.labels)} from {start_of(incident)}{length}{peak}{cost}"
 
 
 def _silence(output: TextIO) -> None:
@@ -93,18 +101,22 @@ def _printer(jsonl: bool, as_json: bool) -> Callable[["Line"], None]:
                 due_at = time.monotonic() + HEARTBEAT_S
                 state = f"incident, {_in_words(line.incident)}" if line.incident else "clean"
                 state = f"ALARM: the source has stalled, with no samples for {line.silent_s:g} s" if stalled else state
-                _print(f"{line.time:%Y-%m-%d %H:%M:%S} UTC, {line.time_s:.1f} s read: {state}.", err=True)
+                seen = f"{line.satellites} satellites, the strongest at {line.cn0_dbhz} dB-Hz."
+                sky = "" if stalled else f" {seen if line.satellites else line.sky_note}"
+                _print(f"{line.time:%Y-%m-%d %H:%M:%S} UTC, {line.time_s:.1f} s read: {state}.{sky}", err=True)
 
     return show
 
 
 def _print_result(found: "Classification", events_printed: bool) -> None:
+    from rfibench.monitor.wording import sky_in_words
     from rfibench.report.table import Table
 
     count = len(found.classified)
     title = found.classified[0].recording if count == 1 else f"{count:,} recordings"
     click.echo(f"{title}: {found.duration_s:.6g} s in {found.windows:,} window{'s' * (found.windows != 1)}\n")
     click.echo(Table(("Class", "Share"), [(label, f"{share:.2%}") for label, share in found.shares.items()]).text())
+    click.echo(f"\n{sky_in_words(found)}")
     if not found.events:
         click.echo("\nNo events.")
     elif not events_printed:
@@ -132,11 +144,12 @@ def _print_result(found: "Classification", events_printed: bool) -> None:
     "--baseline",
     type=options.PATH,
     metavar="RECORDING",
-    help="A clean recording of the same receiver, whose passband, spurs and level then count as normal.",
+    help="A clean recording of the same receiver, whose passband, spurs, level and satellites then count as normal.",
 )
 @click.option(
     "--hold", default=5.0, show_default=True, metavar="SECONDS", help="Events closer than this form one incident."
 )
+@sky_options
 @click.option(
     "--out",
     type=options.PATH,
@@ -160,6 +173,8 @@ def command(recordings: tuple[str, ...], as_json: bool, jsonl: bool, **settings:
             print_json(found)
         elif not jsonl:
             _print_result(found, live)
+        elif not live:
+            _print(found.sky_note, err=True)
     except OSError:
         if not live:
             raise

@@ -21,7 +21,21 @@ _OPTIONS = (
 )
 
 
+_NO_SKY = click.option("--no-sky", "sky", flag_value=False, default=True, help="Do not look at the satellites.")
+_CLOCK = click.option(
+    "--clock-ppm",
+    type=float,
+    metavar="N",
+    help="If no satellite shows near L1, search as if the clock were up to N ppm off. A stream does so up to 100.",
+)
+
+
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+def sky_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags that arrive as the keywords `sky` and `clock_ppm`."""
+    return _NO_SKY(_CLOCK(command))

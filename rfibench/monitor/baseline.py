@@ -1,9 +1,10 @@
-"""A clean recording of the same receiver, whose passband, spurs and level then count as normal."""
+"""A clean recording of the same receiver, whose passband, spurs, level and satellites then count as normal."""
 
 import copy
 import math
 from collections.abc import Iterable
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from rfibench.monitor.looks import look_at
 from rfibench.monitor.network import RATE_TOLERANCE
 from rfibench.monitor.scenes import Scene
 from rfibench.monitor.series import POINTS
+from rfibench.monitor.sky.lobe import GLANCE_PERIODS, Tuning
+from rfibench.monitor.sky.receiver import READING_GLANCES, SkyReceiver, satellites_in
+from rfibench.monitor.sky.searches import clock_range_ppm
 from rfibench.monitor.survey import SAMPLED_WINDOWS, Survey
 from rfibench.monitor.windows import Axes, cut
 from rfibench.recordings.recording import Capture, Recording
@@ -21,40 +25,65 @@ from rfibench.recordings.recording import Capture, Recording
 MOST_CAPTURES = 1000  # of each stream, among which its tunings are sought
 
 
-class Baseline:
-    """A floor for each stream and tuning of a recording, learnt from its first windows."""
+class _Tuned(NamedTuple):
+    """One stream of the baseline at one tuning, with the first capture that has that tuning."""
 
-    def __init__(self, recordings: Iterable[Recording]) -> None:
-        self.floors: list[tuple[Recording, float | None, Floor]] = []
+    recording: Recording
+    capture: Capture
+    floor: Floor
+
+
+class Baseline:
+    """A floor and a sky for each stream and tuning of a recording, learnt from its first samples."""
+
+    def __init__(self, recordings: Iterable[Recording], clock_ppm: float | None = None) -> None:
+        self._clock_ppm, self._tuned = clock_ppm, list[_Tuned]()
+        self._skies: dict[Floor, list[float]] = {}
         for recording in recordings:
-            self.name, tunings = recording.name, dict[float | None, Floor]()
+            self.name, tunings = recording.name, dict[float | None, _Tuned]()
             for capture in islice(recording.captures(), MOST_CAPTURES):
-                floor = tunings.setdefault(capture.centre_frequency_hz, Floor(Axes.of(recording, POINTS).offset))
+                fresh = _Tuned(recording, capture, Floor(Axes.of(recording, POINTS).offset))
+                floor = tunings.setdefault(capture.centre_frequency_hz, fresh).floor
                 if floor.scenes < LEARNING_SCENES:
                     _learn(floor, recording, capture)
-            self.floors += [(recording, tuning, floor) for tuning, floor in tunings.items() if floor.scenes]
-        if not self.floors:
+            self._tuned += [each for each in tunings.values() if each.floor.scenes]
+        if not self._tuned:
             raise RfibenchError(
                 f"The baseline {self.name} holds no noise to learn from; "
                 f"give {SHORTEST_RECORD:,} samples or more of a clean sky from the same receiver."
             )
 
     def floor_for(self, recording: Recording, capture: Capture) -> Floor:
-        """A copy of the floor that has the same rate, IF and tuning, and if several have, the same stream."""
+        """Return a copy of the floor that fits this capture."""
+        return copy.deepcopy(self._fitting(recording, capture).floor)
+
+    def sky_for(self, recording: Recording, capture: Capture) -> list[float]:
+        """Return the C/N0, in dB-Hz, of each satellite in the part of the baseline that fits this capture."""
+        own = self._fitting(recording, capture)
+        if own.floor not in self._skies and (tuning := Tuning.of(recording, capture)):
+            start, count = own.capture.start, READING_GLANCES * tuning.samples_in(GLANCE_PERIODS)
+            blocks = own.recording.read(start, min(start + count, own.capture.stop or start + count), count)
+            clock_ppm = clock_range_ppm(recording, self._clock_ppm)
+            satellites = satellites_in(np.concatenate(list(blocks)), SkyReceiver(tuning), clock_ppm)
+            self._skies[own.floor] = [satellite.cn0_dbhz for satellite in satellites]
+        return self._skies.get(own.floor, [])
+
+    def _fitting(self, recording: Recording, capture: Capture) -> _Tuned:
+        """Find the part that has the same rate, IF and tuning, and if several have, the same stream."""
         fitting = [
-            (own.stream != recording.stream, floor)
-            for own, tuning, floor in self.floors
-            if own.is_real == recording.is_real
-            and math.isclose(own.sample_rate_hz, recording.sample_rate_hz, rel_tol=RATE_TOLERANCE)
-            and (own.if_frequency_hz or 0) == (recording.if_frequency_hz or 0)
-            and (None in (tuning, capture.centre_frequency_hz) or tuning == capture.centre_frequency_hz)
+            own
+            for own in self._tuned
+            if own.recording.is_real == recording.is_real
+            and math.isclose(own.recording.sample_rate_hz, recording.sample_rate_hz, rel_tol=RATE_TOLERANCE)
+            and (own.recording.if_frequency_hz or 0) == (recording.if_frequency_hz or 0)
+            and len({own.capture.centre_frequency_hz, capture.centre_frequency_hz} - {None}) < 2
         ]
         if not fitting:
             raise RfibenchError(
                 f"The baseline {self.name} differs from {recording.title} in its sample rate, IF or centre frequency; "
                 "record a baseline with the same settings."
             )
-        return copy.deepcopy(min(fitting, key=lambda each: each[0])[1])
+        return min(fitting, key=lambda own: own.recording.stream != recording.stream)
 
 
 def _learn(floor: Floor, recording: Recording, capture: Capture) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from rfibench.csv_files import to_csv
 from rfibench.files import Document, Frozen
 from rfibench.monitor.events import Event, Incident
+from rfibench.monitor.sky.readings import NOTES, SkyReading, SkyStatus
 from rfibench.recordings.description import annotated
 from rfibench.recordings.recording import Recording
 
@@ -25,9 +26,10 @@ class Classification(Document):
     """The share of windows that got each label, the events and the incidents.
 
     A window may have several labels, and `clean` means none. `events_left_out` counts those past `MOST_EVENTS`.
+    `sky` lists the satellites over time. `sky_status` says whether any were seen, and `sky_note` says that in words.
 
     For many files or streams, `recordings` holds each one's own result, the counts are totals over those that were
-    classified, and a value on which they differ is null.
+    classified, a value on which they differ is null, and only they have a `sky`.
     """
 
     recording: str | None
@@ -39,6 +41,9 @@ class Classification(Document):
     events: tuple[Event, ...]
     incidents: tuple[Incident, ...] = ()
     events_left_out: int = 0
+    sky: tuple[SkyReading, ...] = ()
+    sky_status: SkyStatus | None = "off"
+    sky_note: str = NOTES["off"]
     recordings: "tuple[Classification | Refused, ...]" = ()
 
     @property
@@ -71,6 +76,8 @@ def combined(recordings: Sequence[Classification | Refused]) -> Classification:
         events=tuple(event for each in done for event in each.events),
         incidents=tuple(incident for each in done for incident in each.incidents),
         events_left_out=sum(each.events_left_out for each in done),
+        sky_status=(sky_status := _shared(each.sky_status for each in done)),
+        sky_note=NOTES[sky_status],
         recordings=tuple(recordings),
     )
 
@@ -103,6 +110,7 @@ def sigmf_annotations(recording: Recording, events: tuple[Event, ...]) -> str:
                 "core:freq_upper_edge": centre_hz + event.high_hz,
             }
         confidence = "" if event.confidence is None else f", confidence {event.confidence}"
-        return keys | {"core:comment": f"model-labelled{confidence}"}
+        evidence = f": {event.evidence}" if event.evidence else ""
+        return keys | {"core:comment": f"model-labelled{confidence}{evidence}"}
 
     return json.dumps(annotated(recording, map(annotation, events)), indent=2) + "\n"

@@ -28,7 +28,7 @@ def scan(
     """
     tally: Tally | None = None
     failed: Recording | None = None
-    heartbeat = stop and Heartbeat()
+    heartbeat = stop and Heartbeat(settings.sky)
 
     def beat(stopped: bool = False) -> None:
         if heartbeat and settings.on_line and (status := heartbeat.beat(tally, stopped)):
@@ -41,7 +41,7 @@ def scan(
                 if heartbeat:
                     heartbeat.heard()
                 try:
-                    tally = tally or Tally(network, step, settings)
+                    tally = tally or Tally(network, step, settings, stop)
                     tally.add(step)
                 except RfibenchError as error:  # It does not fit the baseline.
                     failed, tally = step.recording, None

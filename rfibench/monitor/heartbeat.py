@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from rfibench.monitor.lines import Status
+from rfibench.monitor.sky.readings import NOTES, SkyStatus, level_of_sky
 from rfibench.monitor.tally import Tally
 
 QUIET_S = 5.0
@@ -12,7 +13,8 @@ STALL_S = 2.0  # without samples
 
 
 class Heartbeat:
-    def __init__(self) -> None:
+    def __init__(self, sky: bool) -> None:
+        self.first_sky: SkyStatus = "too-short" if sky else "off"
         self.heard_at, self.due_at, self.state = time.monotonic(), 0.0, ""
 
     def heard(self) -> None:
@@ -27,6 +29,7 @@ class Heartbeat:
         if {state, self.state} == {"clean", "incident"} and now < self.due_at - QUIET_S + BUSY_S and state == "clean":
             return None  # Incidents that come and go faster than this have lines of their own.
         self.state, self.due_at = state, now + (BUSY_S if state == "incident" else QUIET_S)
+        sky_status, levels_dbhz = tally.sky.now() if tally else (self.first_sky, [])
         return Status(
             state=state,
             time=datetime.now(UTC),
@@ -34,6 +37,10 @@ class Heartbeat:
             windows=tally.windows if tally else 0,
             silent_s=round(now - self.heard_at, 1),
             power_dbfs=tally.power_dbfs if tally else None,
+            sky_status=sky_status,
+            sky_note=NOTES[sky_status],
+            satellites=len(levels_dbhz),
+            cn0_dbhz=level_of_sky(levels_dbhz),
             incident=incident.so_far() if incident else None,
             events=tally.ongoing() if tally else (),
         )

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from rfibench.files import Frozen
 from rfibench.monitor.events import Event, Incident
+from rfibench.monitor.sky.readings import NOTES, SkyStatus
 
 EXCERPT_SAMPLES = 2048
 
@@ -69,6 +70,10 @@ class Status(Frozen):
     windows: int
     silent_s: float  # since the last samples came
     power_dbfs: float | None = None
+    sky_status: SkyStatus = "off"
+    sky_note: str = NOTES["off"]
+    satellites: int = 0
+    cn0_dbhz: float | None = None  # the mean of the four strongest satellites
     incident: Incident | None = None
     events: tuple[Event, ...] = ()
 

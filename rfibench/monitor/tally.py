@@ -1,8 +1,11 @@
 """All that has been found in one recording so far, in fixed memory."""
 
+import math
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,22 +20,35 @@ from rfibench.monitor.lines import End, EventLine, Excerpt, Line, Start
 from rfibench.monitor.network import Network
 from rfibench.monitor.overview import Overview
 from rfibench.monitor.series import decibels
+from rfibench.monitor.sky.alarms import Alarm, Cleared, Raised
+from rfibench.monitor.sky.lobe import Tuning
+from rfibench.monitor.sky.losses import UsualSky
+from rfibench.monitor.sky.readings import NOTES
+from rfibench.monitor.sky.record import SkyRecord
+from rfibench.monitor.sky.searches import Searches
+from rfibench.monitor.sky.watch import SkyWatch
 from rfibench.monitor.tracks import Ended, Piece, Seen, Track, Tracker
 from rfibench.monitor.watch import Watch
-from rfibench.monitor.windows import Axes
+from rfibench.monitor.windows import Axes, Cuts
 from rfibench.recordings.recording import Capture, Recording
+from rfibench.suites.task import CLEAN
 
 HOLD_S = 5.0
 CLOCK_SLACK_S = 2.0  # A stream's samples are timed anew once they lag the clock by this, as after a stall.
 
 
 class Settings(NamedTuple):
-    """`on_line` gets each event as it ends, each incident's start and end, and a stream's status."""
+    """`on_line` gets each event as it ends, each incident's start and end, and a stream's status.
+
+    With `sky`, the satellites are watched too. `clock_ppm` is how far off the clock may be, if that is given.
+    """
 
     hold_s: float = HOLD_S
     baseline: Baseline | None = None
     on_line: Callable[[Line], None] | None = None
     overviews: bool = False
+    sky: bool = False
+    clock_ppm: float | None = None
 
 
 class Scanned(NamedTuple):
@@ -46,7 +62,9 @@ class Scanned(NamedTuple):
 class Tally:
     """Each capture has its own floor and its own tracks, and an incident may last through many captures."""
 
-    def __init__(self, network: Network, first: Judged, settings: Settings) -> None:
+    def __init__(
+        self, network: Network, first: Judged, settings: Settings, stop: threading.Event | None = None
+    ) -> None:
         self.network, self.recording, self.settings = network, first.recording, settings
         self.overview = None
         if settings.overviews:
@@ -58,6 +76,8 @@ class Tally:
         self.windows = self.events_left_out = 0
         self.now_s = self.unrecorded_s = 0.0  # The second is the time between captures since the last event.
         self.power_dbfs: float | None = None
+        self.sky, self._stop = SkyRecord(), stop or threading.Event()
+        self._usual_skies: dict[float | None, UsualSky] = {}  # by centre frequency
         self._begin(first)
 
     def add(self, judged: Judged) -> None:
@@ -72,7 +92,7 @@ class Tally:
         if self.recording.length is None:
             self._follow_clock(judged)
         sightings = self.watch.sightings(judged.look, judged.scenes, judged.each, times_s, self.tracker.followed)
-        self._take(self.tracker.add(judged.look, times_s, sightings))
+        self._take(self.tracker.add(judged.look, times_s, sightings), judged.look.cuts)
         self._end_if_held(min([self.now_s, *(track.start_s for track in self.tracker.open)]))
         valid = judged.look.power[judged.look.valid]
         self.power_dbfs = round(decibels(valid.mean()), 2) if len(valid) else None
@@ -81,7 +101,10 @@ class Tally:
 
     def ongoing(self) -> tuple[Event, ...]:
         """The events that have not ended, as far as they have come."""
-        return tuple(self._event(track) for track in self.tracker.open if track.confirmed)
+        tracks: list[Track | Alarm] = [track for track in self.tracker.open if track.confirmed]
+        if self.sky_watch and self.sky_watch.alarms.alarm:
+            tracks.append(self.sky_watch.alarms.alarm)
+        return tuple(self._event(track, is_over=False) for track in tracks)
 
     def finish(self) -> Scanned:
         self._close_capture()
@@ -97,6 +120,9 @@ class Tally:
             events=tuple(sorted(self.events, key=lambda event: (event.start_s, event.end_s))),
             incidents=tuple(self.incidents),
             events_left_out=self.events_left_out,
+            sky=tuple(self.sky.readings.items),
+            sky_status=self.sky.status,
+            sky_note=NOTES[self.sky.status],
         )
         return Scanned(self.recording, found, self.overview)
 
@@ -106,8 +132,21 @@ class Tally:
         floor = baseline.floor_for(self.recording, self.capture) if baseline else Floor(axes.offset)
         self.watch = Watch(self.network.task.classes, floor, self.recording.is_real, axes.window_s)
         self.tracker, self.zero_time = Tracker(axes), None
+        self.sky_watch = self._watch_sky(axes, floor) if self.settings.sky else None
         if self.capture.time:
             self.zero_time = self.capture.time - timedelta(seconds=self.capture.start / self.recording.sample_rate_hz)
+
+    def _watch_sky(self, axes: Axes, floor: Floor) -> SkyWatch | None:
+        recording, capture, baseline = self.recording, self.capture, self.settings.baseline
+        tuning = Tuning.of(recording, capture)
+        self.sky.note("too-short" if tuning else "out-of-band")
+        if tuning is None:
+            return None
+        if capture.centre_frequency_hz not in self._usual_skies:
+            levels_dbhz = baseline.sky_for(recording, capture) if baseline else ()
+            self._usual_skies[capture.centre_frequency_hz] = UsualSky(levels_dbhz)
+        searches = Searches(recording, tuning, self.settings.clock_ppm, self._stop)
+        return SkyWatch(recording, axes, floor, searches, self._usual_skies[capture.centre_frequency_hz], self.sky)
 
     def _follow_clock(self, judged: Judged) -> None:
         """A stream without a stated time is timed by this computer's clock."""
@@ -120,30 +159,62 @@ class Tally:
         return self.zero_time and self.zero_time + timedelta(seconds=time_s)
 
     def _close_capture(self) -> None:
-        self._take(self.tracker.close())
+        self._take(self.tracker.close(), None)
         self.counts.update(self.tracker.counts)
+        self.counts[CLEAN] = max(self.counts[CLEAN], 0)
 
-    def _take(self, news: Iterable[Seen | Ended]) -> None:
+    def _take(self, news: Iterable[Seen | Ended], cuts: Cuts | None) -> None:
+        """Take the news of some samples, or of the capture's end if there are none.
+
+        The sky is looked at after the first sightings, so that no alert waits for it, and before any event ends, since
+        an event needs its loss.
+        """
+        news = list(news)
+        alerts = list(takewhile(lambda each: isinstance(each, Seen), news))
+        self._tell(alerts)
+        ended, alarms = [each.track for each in news if isinstance(each, Ended)], list[Raised | Cleared]()
+        if self.sky_watch:
+            alarms += self.sky_watch.add(cuts, self.tracker.open, ended) if cuts else self.sky_watch.close(ended)
+        self._tell([*news[len(alerts) :], *alarms])
+
+    def _tell(self, news: Iterable[Seen | Ended | Raised | Cleared]) -> None:
         for each in news:
-            if isinstance(each, Seen):
-                self._see(*each)
-                continue
-            assert self.incident
-            self.incident.end(each.track, event := self._event(each.track))
-            if len(self.events) < MOST_EVENTS:
-                self.events.append(event)
-            else:
-                self.events_left_out += 1
-            if self.settings.on_line:
-                self.settings.on_line(EventLine(**dict(event)))
+            match each:
+                case Seen(track, piece):
+                    self._see(track, piece)
+                case Raised(alarm):
+                    self._see(alarm, None)
+                case Ended(track):
+                    self._end(track)
+                case Cleared(alarm):
+                    self._end(alarm)
+                    self._count(alarm)
 
-    def _see(self, track: Track, piece: Piece) -> None:
+    def _see(self, track: Track | Alarm, piece: Piece | None) -> None:
         self._end_if_held(track.start_s)
         new, self.unrecorded_s = self.incident is None, 0.0
         self.incident = self.incident or OpenIncident(track, self.recording.title, self._time_at)
-        self.incident.add(track, piece, self._window_of)
+        self.incident.join(track)
+        if piece and isinstance(track, Track):
+            self.incident.add_level(track, piece, self._window_of)
         if new and self.settings.on_line:
             self.settings.on_line(Start(**dict(self.incident.so_far(ended=False))))
+
+    def _end(self, track: Track | Alarm) -> None:
+        assert self.incident
+        self.incident.end(track, event := self._event(track, is_over=True))
+        if len(self.events) < MOST_EVENTS:
+            self.events.append(event)
+        else:
+            self.events_left_out += 1
+        if self.settings.on_line:
+            self.settings.on_line(EventLine(**dict(event)))
+
+    def _count(self, alarm: Alarm) -> None:
+        """Give an alarm's windows its label. Those of them that no emitter had labelled were counted as clean."""
+        length_s, window_s = alarm.end_s - alarm.start_s, self.tracker.axes.window_s
+        self.counts[alarm.label] += min(math.ceil(length_s / window_s - 1e-6), self.tracker.windows)
+        self.counts[CLEAN] -= math.ceil((length_s - alarm.disturbed_s) / window_s - 1e-6)
 
     def _window_of(self, piece: Piece) -> np.ndarray:
         """The piece's middle window, around the band's centre."""
@@ -166,10 +237,11 @@ class Tally:
             End(**dict(whole), events=incident.events, longest=longest, levels=levels, excerpt=excerpt)
         )
 
-    def _event(self, track: Track) -> Event:
+    def _event(self, track: Track | Alarm, is_over: bool) -> Event:
         origin = {
             "recording": self.recording.title,
             "start_time": self._time_at(track.start_s),
             "centre_frequency_hz": self.capture.centre_frequency_hz,
         }
-        return track.event().model_copy(update=origin)
+        event = track.event().model_copy(update=origin)
+        return self.sky_watch.with_loss(track, event, is_over) if self.sky_watch and isinstance(track, Track) else event

@@ -1,5 +1,6 @@
 """Events and incidents in words, for a terminal and for the report."""
 
+from rfibench.monitor.classification import Classification
 from rfibench.monitor.events import Event, Incident
 
 
@@ -30,4 +31,21 @@ def measures(event: Event) -> str:
         parts.append(f"{seconds(event.pulse_width_s)} wide")
     if event.period_s:
         parts.append(f"every {seconds(event.period_s)}")
+    if event.evidence:
+        parts.append(f"by {event.evidence}")
     return f"{event.label} {', '.join(parts)}".strip()
+
+
+def loss(of: Event | Incident, unit: str = "") -> str:
+    """Write the lost C/N0 so that it shows whether it was measured."""
+    forms = {None: "", "measured": "{:.1f}{}", "predicted": "{:.1f}{} (predicted)", "at-least": "{:.1f}{} or more"}
+    return forms[of.cn0_loss_basis].format(of.cn0_loss_db, unit)
+
+
+def sky_in_words(found: Classification) -> str:
+    """List the first satellites that were seen, or say why there are none."""
+    first = next((reading for reading in found.sky if reading.satellites), None)
+    if first is None:
+        return found.sky_note
+    listed = ", ".join(f"{satellite.prn} ({satellite.cn0_dbhz:.1f})" for satellite in first.satellites)
+    return f"GPS L1 C/A satellites at {first.time_s:g} s, as PRN (C/N0 in dB-Hz): {listed}."

@@ -17,6 +17,7 @@ from rfibench.monitor.history import MOST_INCIDENTS, MOST_PICTURED, History
 from rfibench.monitor.lines import End, Excerpt
 from rfibench.report.canvas import colour, new_figure, styled, to_png
 from rfibench.report.pages import templates
+from rfibench.report.sky import sky_figure
 
 SIGNATURE = '<meta name="generator" content="rfibench report">'
 MOST_ROWS = 12  # of a timeline
@@ -54,6 +55,7 @@ def incidents_page(histories: Sequence[History]) -> str:
             listed=listed,
             overviews=list(map(_embedded, overviews)),
             pictured=[(*each, _embedded(_close_up(each[1], colours))) for each in strongest],
+            skies=[(each.name, _embedded(figure)) for each in histories[:MOST_ROWS] if (figure := sky_figure(each))],
             wording=wording,
         )
     )

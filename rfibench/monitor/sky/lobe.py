@@ -1,5 +1,6 @@
 """Cutting the main lobe of GPS L1 C/A out of raw samples, with tones and narrow bands turned down."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ POINTS = 2048  # The main lobe is resampled to this many samples a period, which
 BINS_HZ = np.fft.fftfreq(POINTS, PERIOD_S / POINTS)
 GLANCE_PERIODS, FEWEST_PERIODS = 20, 5  # in one glance at the sky
 TAPER_S = 1e-4  # at each end of the samples, so that a strong tone does not leak over the whole lobe
+FOLDS = 4  # of the code's spectrum on each side, past which its sidelobes hold under 1% of its power
 LOUDEST_BIN = 2.5  # times the usual bin. Noise and satellites stay under this, and what passes it is turned down.
 
 
-def code_density(offset_hz: np.ndarray | float) -> np.ndarray:
+def code_density(offset_hz: np.ndarray) -> np.ndarray:
     """Return the power density of a C/A signal at this distance from its carrier, as a share of its peak."""
     return np.sinc(offset_hz / CHIP_RATE_HZ) ** 2
 
@@ -54,6 +56,13 @@ class Tuning(NamedTuple):
             return (self.if_hz + offset_hz) // half_hz == self.if_hz // half_hz
         return np.abs(offset_hz) < half_hz
 
+    def pickup(self, from_l1_hz: np.ndarray) -> np.ndarray:
+        """Return how much of what lies at this distance from L1 a plain correlator picks up, against 1 at L1 itself.
+
+        That is the code's density with its sidelobes folded in, since the correlator's replica is sampled too.
+        """
+        return code_density(from_l1_hz + self.rate_hz * np.arange(-FOLDS, FOLDS + 1)[:, None]).sum(axis=0)
+
     def samples_in(self, periods: int) -> int:
         return round(periods * PERIOD_S * self.rate_hz * (1 + self.stretch))
 
@@ -66,7 +75,8 @@ class Lobe(NamedTuple):
     """The main lobe at baseband, as `blocks` of shape (periods, `POINTS`), whose zero frequency is `centre_hz` from L1.
 
     Each bin of a block's spectrum has been multiplied by its entry in `gains`, which took `removed` off its power.
-    `beyond` is the power outside the lobe and `reach` the number of bins there, both weighted by the code's density.
+    `pickup` is each bin's weight in a correlator's noise. `beyond` is the power outside the lobe and `reach` the number
+    of bins there, both weighted in the same way.
     The samples were divided by `scale`.
     """
 
@@ -74,6 +84,7 @@ class Lobe(NamedTuple):
     centre_hz: float
     gains: np.ndarray
     removed: np.ndarray
+    pickup: np.ndarray
     beyond: float
     reach: float
     scale: float
@@ -103,8 +114,11 @@ class Lobe(NamedTuple):
         blocks = np.fft.ifft(np.roll(bins * gains[:, None], -(periods // 2)).ravel()) * np.float32(periods * POINTS)
 
         centre_hz = middle * step_hz - tuning.if_hz - tuning.l1_hz
-        beyond, reach = _beyond_the_lobe(spectrum, tuning, periods)
-        return cls(blocks.reshape(periods, POINTS), centre_hz, gains, power * (1 - gains**2), beyond, reach, scale)
+        within, outside = _pickups(tuning, length, periods)
+        groups = spectrum[: len(outside) * periods].reshape(-1, periods)
+        beyond, reach = float(np.vecdot(groups, groups).real @ outside), float(outside.sum())
+        removed = power * (1 - gains**2)
+        return cls(blocks.reshape(periods, POINTS), centre_hz, gains, removed, within * held, beyond, reach, scale)
 
     def noise_density(self, left: np.ndarray) -> float:
         """Return the white noise, in power a hertz, that would harm a plain correlator as much as these samples do.
@@ -113,15 +127,15 @@ class Lobe(NamedTuple):
         again here. Power beyond the lobe can only add to the result, since a passband that takes noise away there
         takes the satellites' power too.
         """
-        weights = code_density(BINS_HZ) * (self.gains > 0)
-        within, bins = float((left + self.removed) @ weights), float(weights.sum())
+        within, bins = float((left + self.removed) @ self.pickup), float(self.pickup.sum())
         return max(within / bins, (within + self.beyond) / (bins + self.reach)) * PERIOD_S
 
 
-def _beyond_the_lobe(spectrum: np.ndarray, tuning: Tuning, periods: int) -> tuple[float, float]:
-    groups = spectrum[: len(spectrum) // periods * periods].reshape(-1, periods)
-    in_samples_hz = (np.arange(len(groups)) + 0.5) * periods * tuning.rate_hz / len(spectrum)
+@functools.lru_cache(8)
+def _pickups(tuning: Tuning, length: int, periods: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weight of each bin of the lobe, and of each kilohertz of the whole spectrum that lies outside it."""
+    in_samples_hz = (np.arange(length // periods) + 0.5) * periods * tuning.rate_hz / length
     offset_hz = (in_samples_hz - tuning.if_hz + tuning.rate_hz / 2) % tuning.rate_hz - tuning.rate_hz / 2
     from_l1_hz = offset_hz - tuning.l1_hz - tuning.clock_hz
-    weights = code_density(from_l1_hz) * (tuning.holds(offset_hz) & (np.abs(from_l1_hz) > CHIP_RATE_HZ))
-    return float(np.vecdot(groups, groups).real @ weights), float(weights.sum())
+    is_outside = tuning.holds(offset_hz) & (np.abs(from_l1_hz) > BINS_HZ.max())
+    return tuning.pickup(BINS_HZ), tuning.pickup(from_l1_hz) * is_outside

@@ -1,5 +1,7 @@
 """What the monitor reports of the satellites."""
 
+import statistics
+from collections.abc import Iterable
 from typing import Literal
 
 from rfibench.files import Frozen
@@ -30,3 +32,9 @@ class SkyReading(Frozen):
 
     time_s: float
     satellites: tuple[Satellite, ...]
+
+
+def level_of_sky(levels_dbhz: Iterable[float]) -> float | None:
+    """Sum up a sky in one figure, which is the mean C/N0 of its four strongest satellites."""
+    strongest = sorted(levels_dbhz)[-4:]
+    return round(statistics.fmean(strongest), 1) if strongest else None

@@ -1,5 +1,6 @@
 """A small GPS receiver that takes glances at the sky, and remembers the satellites and its clock between them."""
 
+import math
 import statistics
 import threading
 from collections import defaultdict
@@ -13,6 +14,7 @@ from rfibench.monitor.sky.correlator import KNOWN, SEARCH_HZ, Candidate, Correla
 from rfibench.monitor.sky.lobe import FEWEST_PERIODS, GLANCE_PERIODS, L1_HZ, Lobe, Tuning
 from rfibench.monitor.sky.readings import Satellite
 
+RANKS = 5  # The strongest satellites are compared by rank, since within hours their PRNs change but not their levels.
 READING_GLANCES = 5  # The mean of this many has a deviation of 0.25 dB at 38 dB-Hz.
 CLOCK_PERIODS = 8  # In this many, a clock that is 100 ppm off moves the code by less than a chip.
 EDGE_HZ = 5e3  # Doppler shifts stay within this, so a sky whose middle lies further out shows the clock's error.
@@ -41,6 +43,13 @@ class Glance(NamedTuple):
         """The C/N0 of each PRN, strongest first."""
         return [self.cn0_dbhz(peak) for peak in self.strongest]
 
+    def distance_db(self, other: "Glance") -> float:
+        """Say how far the strongest satellites of two glances differ, which is infinite if only one has any."""
+        mine, theirs = self.levels_dbhz[:RANKS], other.levels_dbhz[:RANKS]
+        if not (mine and theirs):
+            return math.inf if mine or theirs else 0.0
+        return abs(statistics.median(one - another for one, another in zip(mine, theirs, strict=False)))
+
 
 class SkyReceiver:
     """`glance` measures the known satellites in some samples, and `search` then looks for others in the same ones."""
@@ -67,7 +76,10 @@ class SkyReceiver:
             if other and _searched(self._samples, other, found.periods).peaks:
                 return self.retune(other)
             return found
-        if abs((middle_hz := statistics.fmean(peak.doppler_hz for peak in found.peaks)) - self.tuning.clock_hz) > EDGE_HZ:
+        if (
+            abs((middle_hz := statistics.fmean(peak.doppler_hz for peak in found.peaks)) - self.tuning.clock_hz)
+            > EDGE_HZ
+        ):
             self.tuning = self.tuning._replace(clock_hz=middle_hz)
             self.glance(self._samples, self._time_s)
         elif noise < CROWDING * self._correlator.noise_density():
