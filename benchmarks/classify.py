@@ -1,6 +1,6 @@
 """Times `classify` and the exported monitor beside an earlier release, and compares their events.
 
-python benchmarks/classify.py CHECKOUT FOLDER [--rounds N]    (needs 1.1 GB in FOLDER)
+python benchmarks/classify.py CHECKOUT FOLDER [--rounds N]    (needs 1.3 GB in FOLDER)
 
 CHECKOUT holds the earlier release, such as `git worktree add ../released 70d0dc4` makes. Each command is a whole
 process. The two take turns, after one run each that fills the caches, and the table gives the medians.
@@ -17,8 +17,10 @@ from pathlib import Path
 
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 from rfibench.monitor.runtime import open_session
 from rfibench.report.table import Table
+from tests.monitor import skies
 
 SAMPLES, CHUNK = 100_000_000, 250_000
 COMPLEX = "--format ci16_le --sample-rate 25e6"
@@ -26,19 +28,27 @@ WORK = {
     "100 million samples, clean": f"clean.bin {COMPLEX}",
     "100 million samples, jammed": f"jammed.bin {COMPLEX}",
     "100 million samples, real IF": "real.bin --format ri8 --sample-rate 25e6 --if-frequency 6e6",
+    "100 million samples at 2.5 MS/s": "slow.bin --format ci8 --sample-rate 2.5e6",
     "100 million samples, from a pipe": f"- {COMPLEX}",
     "1 MB": f"small.bin {COMPLEX}",
 }
 
 
 def write_recordings():
-    random, n = np.random.default_rng(0), np.arange(CHUNK)
+    n = np.arange(CHUNK)
     sweep = np.exp(2j * np.pi * np.cumsum(0.4 * (n / 250 % 1 - 0.5)))
-    chunks = [random.normal(0, 500, (CHUNK, 2)) for _ in range(8)]
+
+    def sky(rate, carrier_hz=0.0):
+        """Eight chunks of noise with ten satellites, which the monitor then has to follow."""
+        x = skies.sky(skies.drawn(np.linspace(39, 48, 10)), 8 * CHUNK / rate, rate, carrier_hz=carrier_hz)
+        return 700 * x.view(np.float32).reshape(8, CHUNK, 2)
+
+    chunks = sky(25e6)
     contents = {
         "clean.bin": [chunk.astype("<i2") for chunk in chunks],
         "jammed.bin": [(chunk + 2000 * sweep.view(float).reshape(-1, 2)).astype("<i2") for chunk in chunks],
-        "real.bin": [(chunk[:, 0] / 25).round().astype("i1") for chunk in chunks],
+        "real.bin": [(chunk[:, 0] / 25).round().astype("i1") for chunk in sky(25e6, 6e6)],
+        "slow.bin": [(chunk / 25).round().astype("i1") for chunk in sky(2.5e6)],
     }
     for name, parts in contents.items():
         with Path(name).open("wb") as file:

@@ -112,7 +112,7 @@ JAMMERS = {
     "a sweep": lambda n: field.at(field.sweep(n, RATE, 2e6, 11.3e-6), 8),
     "a band on the carrier": lambda n: field.at(field.band(n, RATE, 200e3, 100e3), 5),
     "a band at the code's null": lambda n: field.at(field.band(n, RATE, 100e3, 1.02e6), 10),
-    "a code": lambda n: field.at(field.code(n, RATE, 0.511e6, 5e4), 5),
+    "a code": lambda n: field.at(field.code(n, RATE, 1.023e6, 5e4), 0),
 }
 
 

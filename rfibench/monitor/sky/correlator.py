@@ -38,13 +38,18 @@ class Candidate(NamedTuple):
 
 
 class Peak(NamedTuple):
-    """One signal with a C/A code. It is `steady` if it is there in both halves of the samples."""
+    """One signal with a C/A code. It is `steady` if it is there in both halves of the samples.
+
+    A code's spectrum is a comb of uneven lines, so a tone harms one code more than another. `own_noise` is the noise
+    density by which this one is worse off than the average code, and is negative if it is better off.
+    """
 
     prn: int
     doppler_hz: float
     delay_chips: float
     power: float
     steady: bool
+    own_noise: float
 
 
 class Correlator:
@@ -94,6 +99,13 @@ class Correlator:
     def _gains(self, doppler_hz: float) -> np.ndarray:
         return np.roll(self.lobe.gains, -round((doppler_hz - self.lobe.centre_hz) * PERIOD_S))
 
+    def _own_noise(self, prn: int, doppler_hz: float) -> float:
+        if self.lobe.loud is None:
+            return 0.0
+        own, usual = squared(_code_spectra()[prn - 1]), code_density(BINS_HZ)
+        loud = squared(self._spectra(self.lobe.loud, doppler_hz)).mean(axis=0)
+        return float(loud @ (own - usual / (CHIP_RATE_HZ * PERIOD_S))) * PERIOD_S
+
     def _take(self, candidate: Candidate, deviations: float, may_retune: bool = True) -> bool:
         """Subtract and keep the candidate's highest new peak, if it has one. Say whether it seems to have another."""
         prn, doppler_hz = candidate
@@ -126,7 +138,8 @@ class Correlator:
         self.left -= np.outer(prompts / energy, replica.astype(np.complex64))
         halves = [half.mean() - floor for half in np.array_split(powers, 2)]
         power = (float(powers.mean()) - floor) / energy**2
-        self.peaks.append(Peak(prn, doppler_hz + error_hz, delay_chips, power, bool(min(halves) > max(halves) / 4)))
+        steady, doppler_hz = bool(min(halves) > max(halves) / 4), doppler_hz + error_hz
+        self.peaks.append(Peak(prn, doppler_hz, delay_chips, power, steady, self._own_noise(prn, doppler_hz)))
         return bool(tops[~_are_near(LAG_CHIPS, delay_chips)].max() > bar)
 
 

@@ -17,6 +17,7 @@ GLANCE_PERIODS, FEWEST_PERIODS = 20, 5  # in one glance at the sky
 TAPER_S = 1e-4  # at each end of the samples, so that a strong tone does not leak over the whole lobe
 FOLDS = 4  # of the code's spectrum on each side, past which its sidelobes hold under 1% of its power
 LOUDEST_BIN = 2.5  # times the usual bin. Noise and satellites stay under this, and what passes it is turned down.
+LOUD_SHARE = 0.03  # of the lobe's power
 
 
 def code_density(offset_hz: np.ndarray) -> np.ndarray:
@@ -75,6 +76,7 @@ class Lobe(NamedTuple):
     """The main lobe at baseband, as `blocks` of shape (periods, `POINTS`), whose zero frequency is `centre_hz` from L1.
 
     Each bin of a block's spectrum has been multiplied by its entry in `gains`, which took `removed` off its power.
+    `loud` holds what was so removed, as blocks of its own, if that is enough to matter.
     `pickup` is each bin's weight in a correlator's noise. `beyond` is the power outside the lobe and `reach` the number
     of bins there, both weighted in the same way.
     The samples were divided by `scale`.
@@ -84,6 +86,7 @@ class Lobe(NamedTuple):
     centre_hz: float
     gains: np.ndarray
     removed: np.ndarray
+    loud: np.ndarray | None
     pickup: np.ndarray
     beyond: float
     reach: float
@@ -111,14 +114,15 @@ class Lobe(NamedTuple):
         power = squared(bins).sum(axis=1) * held + np.float32(1e-30)
         usual = quantile(power[held & (np.abs(BINS_HZ) < 0.6 * CHIP_RATE_HZ)], 0.5)
         gains = np.sqrt(np.minimum(1, LOUDEST_BIN * usual / power)) * held
-        blocks = np.fft.ifft(np.roll(bins * gains[:, None], -(periods // 2)).ravel()) * np.float32(periods * POINTS)
+        removed = power * (1 - gains**2)
+        matters = removed.sum() > LOUD_SHARE * power.sum()
+        blocks, loud = _blocks(bins, gains), _blocks(bins, np.sqrt(1 - gains**2) * held) if matters else None
 
         centre_hz = middle * step_hz - tuning.if_hz - tuning.l1_hz
         within, outside = _pickups(tuning, length, periods)
         groups = spectrum[: len(outside) * periods].reshape(-1, periods)
         beyond, reach = float(np.vecdot(groups, groups).real @ outside), float(outside.sum())
-        removed = power * (1 - gains**2)
-        return cls(blocks.reshape(periods, POINTS), centre_hz, gains, removed, within * held, beyond, reach, scale)
+        return cls(blocks, centre_hz, gains, removed, loud, within * held, beyond, reach, scale)
 
     def noise_density(self, left: np.ndarray) -> float:
         """Return the white noise, in power a hertz, that would harm a plain correlator as much as these samples do.
@@ -129,6 +133,13 @@ class Lobe(NamedTuple):
         """
         within, bins = float((left + self.removed) @ self.pickup), float(self.pickup.sum())
         return max(within / bins, (within + self.beyond) / (bins + self.reach)) * PERIOD_S
+
+
+def _blocks(bins: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """Go from the long spectrum, which has a row for each bin of a block, to a row of samples for each period."""
+    periods = bins.shape[1]
+    samples = np.fft.ifft(np.roll(bins * gains[:, None], -(periods // 2)).ravel()) * np.float32(bins.size)
+    return samples.reshape(periods, POINTS)
 
 
 @functools.lru_cache(8)

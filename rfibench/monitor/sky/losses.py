@@ -1,5 +1,6 @@
-"""How much C/N0 was lost: measured against the usual sky, or predicted from an emitter's band and level."""
+"""How much C/N0 was lost: measured against the usual sky, or predicted from an emitter's spectrum and level."""
 
+import functools
 import math
 import statistics
 from collections.abc import Sequence
@@ -8,17 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from rfibench.dsp.ca_code import CHIP_RATE_HZ
-from rfibench.monitor.emitters import PRN
+from rfibench.monitor.emitters import CW, PRN
 from rfibench.monitor.events import Event
-from rfibench.monitor.series import BINS, decibels
+from rfibench.monitor.floor import Floor
+from rfibench.monitor.series import BINS, decibels, spectra_in
 from rfibench.monitor.sky.correlator import weakest_dbhz
 from rfibench.monitor.sky.lobe import GLANCE_PERIODS, Tuning
 from rfibench.monitor.sky.receiver import RANKS, Glance
+from rfibench.monitor.tracks import Track
 from rfibench.monitor.windows import Axes
 
 FALL_DB = 4.0  # The strongest satellites of a fixed antenna move by about half of this in a day.
 LEARNING_GLANCES, ALIKE_DB = 10, 1.5  # The first glances that agree this well are averaged.
 DRIFT_S = 600.0  # After that, the usual sky follows this slowly, so that a jammer which nears is not learnt.
+CODE_ON_CODE_S = 2 / (3 * CHIP_RATE_HZ)  # the noise density that a C/A signal of power 1 adds to another
+# The powers of a code's lines, against their mean, are spread exponentially. These are eight even quantiles.
+LINE_POWERS = -np.log((np.arange(8) + 0.5) / 8)
+SPECTRUM_WINDOWS = 8
 USUAL_PASSBAND = 0.85  # of the sample rate, taken for the noise until the receiver's floor has been learnt
 
 
@@ -47,7 +54,10 @@ class UsualSky:
         weakest, seen = weakest_dbhz(glance.periods), glance.levels_dbhz
         if not (falls := (self.levels - _ranked(seen, glance.periods))[self.levels > weakest + FALL_DB].tolist()):
             return None
-        measured_db = statistics.median(falls[: len(seen)]) if seen else math.inf
+        measured_db = math.inf
+        if seen:
+            own_db = statistics.fmean(decibels(glance.noise_of(peak) / glance.noise) for peak in glance.strongest)
+            measured_db = statistics.median(falls[: len(seen)]) + own_db
         return Loss(statistics.median_low(falls), measured_db, float(self.levels[0]) - weakest)
 
     def learn(self, glance: Glance, time_s: float) -> None:
@@ -62,7 +72,9 @@ class UsualSky:
 
 
 def _ranked(levels_dbhz: Sequence[float], periods: int) -> np.ndarray:
-    return np.array([*levels_dbhz, *[weakest_dbhz(periods)] * RANKS][:RANKS])
+    """Return the strongest levels as a plain correlator has them, to which the satellites are noise as well."""
+    crowding_db = decibels(1 + sum(10 ** (level / 10) for level in levels_dbhz) * CODE_ON_CODE_S)
+    return np.array([*(level - crowding_db for level in levels_dbhz), *[weakest_dbhz(periods)] * RANKS][:RANKS])
 
 
 def with_loss(event: Event, losses: Sequence[Loss], predicted_db: float | None = None) -> Event:
@@ -77,21 +89,29 @@ def with_loss(event: Event, losses: Sequence[Loss], predicted_db: float | None =
     return event.model_copy(update={"cn0_loss_db": round(max(loss_db, 0.0), 1), "cn0_loss_basis": basis})
 
 
-def predicted_loss_db(event: Event, tuning: Tuning, axes: Axes, noise_shape: np.ndarray | None) -> float | None:
-    """Return 10 log(1 + J/N x j/n), where j and n are the shares of the emitter and of the noise that a code picks up.
-
-    `noise_shape` is the noise's spectrum in `BINS` bins, if it is known. An emitter is taken to be even over its band,
-    except that a code has its main lobe there.
-    """
+def predicted_loss_db(track: Track, event: Event, tuning: Tuning, floor: Floor) -> float | None:
+    """Return 10 log(1 + J/N x j/n), where j and n are the shares of emitter and noise that a correlator picks up."""
     if event.jnr_db is None or event.low_hz is None or event.high_hz is None:
         return None
-    places = np.linspace(-1, 1, 33 + int(4 * (event.high_hz - event.low_hz) / CHIP_RATE_HZ))
-    band_hz = (event.high_hz + event.low_hz + places * (event.high_hz - event.low_hz)) / 2
-    shape = np.sinc(places) ** 2 if event.label == PRN else None
-    emitter = np.average(tuning.pickup(band_hz - tuning.l1_hz), weights=shape)
-    if noise_shape is None:
-        noise = CHIP_RATE_HZ / (USUAL_PASSBAND * abs(axes.rate_hz))
+    bins_hz, pickup = _bins(tuning, track.axes)
+    noise_shape = np.abs(bins_hz - bins_hz.mean()) < USUAL_PASSBAND * abs(track.axes.rate_hz) / 2
+    noise_shape = noise_shape if floor.first is None else floor.shape
+    if event.label == PRN:  # Its band reaches far past the main lobe, which holds its power. The others are even.
+        sighting = track.last.sighting
+        spectrum = spectra_in(sighting.x[sighting.windows[:SPECTRUM_WINDOWS]], BINS).mean(axis=0)
+        shape = np.maximum(spectrum - (sighting.emitter.noise or 0) * noise_shape / noise_shape.sum(), 0)
+        shape *= (bins_hz >= event.low_hz) & (bins_hz <= event.high_hz)
+        emitter = np.average(pickup, weights=shape + 1e-30)
     else:
-        bins_hz = axes.hertz((np.arange(BINS) + 0.5) / BINS - 0.5)
-        noise = float(np.average(tuning.pickup(bins_hz - tuning.l1_hz), weights=noise_shape))
-    return decibels(1 + 10 ** (event.jnr_db / 10) * emitter / noise)
+        places = 8 + int(4 * (event.high_hz - event.low_hz) / CHIP_RATE_HZ)
+        band_hz = event.low_hz + (np.arange(places) + 0.5) / places * (event.high_hz - event.low_hz)
+        emitter = tuning.pickup(band_hz - tuning.l1_hz).mean()
+    added = 10 ** (event.jnr_db / 10) * emitter / np.average(pickup, weights=noise_shape)
+    return float(np.mean(10 * np.log10(1 + added * (LINE_POWERS if event.label == CW else 1))))
+
+
+@functools.lru_cache(8)
+def _bins(tuning: Tuning, axes: Axes) -> tuple[np.ndarray, np.ndarray]:
+    """Return the frequency of each bin of the monitor's spectra, and how much a correlator picks up there."""
+    bins_hz = axes.hertz(np.arange(BINS) / BINS - 0.5)
+    return bins_hz, tuning.pickup(bins_hz - tuning.l1_hz)

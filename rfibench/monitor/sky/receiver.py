@@ -30,7 +30,12 @@ class Glance(NamedTuple):
     noise: float
 
     def cn0_dbhz(self, peak: Peak) -> float:
+        """Return the C/N0 that a peak would have with the average code."""
         return decibels(peak.power / self.noise)
+
+    def noise_of(self, peak: Peak) -> float:
+        """Return the noise density that a peak's own code picks up. The floor allows for errors in the two terms."""
+        return max(self.noise + peak.own_noise, self.noise / 100)
 
     @property
     def strongest(self) -> list[Peak]:
@@ -95,9 +100,10 @@ class SkyReceiver:
 
     def _result(self) -> Glance:
         lobe = self._correlator.lobe
-        peaks = [peak._replace(power=peak.power * lobe.scale**2) for peak in self._correlator.peaks]
+        unit = lobe.scale**2
+        peaks = [p._replace(power=p.power * unit, own_noise=p.own_noise * unit) for p in self._correlator.peaks]
         peaks.sort(key=lambda peak: -peak.power)
-        glance = Glance(len(lobe.blocks), tuple(peaks), self._correlator.noise_density() * lobe.scale**2)
+        glance = Glance(len(lobe.blocks), tuple(peaks), self._correlator.noise_density() * unit)
         strongest, self.has_seen = glance.strongest, self.has_seen or bool(peaks)
         self.known |= {(peak.prn, peak not in strongest): (self._time_s, peak) for peak in peaks}
         return glance
@@ -142,7 +148,7 @@ def mean_satellites(glances: Sequence[Glance]) -> tuple[Satellite, ...]:
     seen: defaultdict[int, list[tuple[float, int, float]]] = defaultdict(list)
     for glance in glances:
         for peak in glance.strongest:
-            seen[peak.prn].append((peak.power / glance.noise, glance.periods, peak.doppler_hz))
+            seen[peak.prn].append((peak.power / glance.noise_of(peak), glance.periods, peak.doppler_hz))
     satellites = []
     for prn, rows in sorted(seen.items()):
         if len(rows) < min(2, len(glances)):

@@ -9,7 +9,7 @@ from rfibench.monitor.sky.receiver import Glance
 RINGING_DB = 18.0  # A receiver's filter gives a peak sidelobes, which lie further under it than this.
 REFLECTION_CHIPS, REFLECTION_HZ = 10.0, 100.0  # A reflection comes within 3 km, and with the satellite's Doppler shift.
 FEWEST_DOUBLED = 2  # PRNs whose second peak cannot be a reflection,
-FEWEST_REFLECTED = 4  # or PRNs whose second peak could be one. Three are enough if they are half of the sky.
+FEWEST_REFLECTED = 4  # or PRNs whose second peak could be one. Two are enough if they are most of the sky.
 MOST_IN_VIEW = 15
 STRONGEST_DBHZ, FEWEST_TOO_STRONG = 54.5, 4  # A good antenna lifts one or two high satellites over this.
 EQUAL_DB = 1.5  # Elevation spreads a real sky over 10 dB or more.
@@ -22,8 +22,7 @@ def evidence_of_spoofing(glance: Glance) -> Iterator[str]:
     strongest, levels = glance.strongest, glance.levels_dbhz
     first = {peak.prn: peak for peak in strongest}
     seconds = [peak for peak in glance.peaks if _is_second_peak(peak, first[peak.prn])]
-    doubled = [peak for peak in seconds if not _may_be_reflection(peak, first[peak.prn])]
-    if len(doubled) >= FEWEST_DOUBLED or len(seconds) >= min(FEWEST_REFLECTED, max(3, len(first) / 2)):
+    if _are_too_many(seconds, first, glance):
         yield f"two peaks for PRN {_listed(seconds)}"
     if len(first) > MOST_IN_VIEW:
         yield f"{len(first)} satellites, more than a sky holds"
@@ -38,6 +37,17 @@ def evidence_of_spoofing(glance: Glance) -> Iterator[str]:
 def _is_second_peak(peak: Peak, first: Peak) -> bool:
     """Both must last. Lost samples also give each code two peaks, but one before the gap and one after it."""
     return peak is not first and peak.steady and first.steady and decibels(first.power / peak.power) < RINGING_DB
+
+
+def _are_too_many(seconds: list[Peak], first: dict[int, Peak], glance: Glance) -> bool:
+    """Say whether reflections cannot account for these second peaks."""
+    doubled = [peak for peak in seconds if not _may_be_reflection(peak, first[peak.prn])]
+    clear = [peak for peak in doubled if glance.cn0_dbhz(peak) > weakest_dbhz(glance.periods) + CLEAR_DB]
+    # A reflection can outdo a satellite that is blocked, so one such PRN must be far off, or be all that there is.
+    far = [peak for peak in clear if abs(chips_after(peak.delay_chips, first[peak.prn].delay_chips)) > REFLECTION_CHIPS]
+    if far or len(doubled) >= FEWEST_DOUBLED or len(clear) == len(first) > 0:
+        return True
+    return len(seconds) >= FEWEST_REFLECTED or (len(seconds) >= FEWEST_DOUBLED and len(seconds) > len(first) / 2)
 
 
 def _may_be_reflection(weaker: Peak, stronger: Peak) -> bool:

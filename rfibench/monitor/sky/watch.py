@@ -88,11 +88,10 @@ class SkyWatch:
         """Give a track's event the C/N0 that was lost during it."""
         kept = self._losses.pop(track, None) if is_over else self._losses.get(track)
         losses = [loss for end_s, loss in kept.items if end_s <= track.end_s + self._axes.window_s] if kept else []
-        return with_loss(event, losses, self._predicted_db(event))
+        return with_loss(event, losses, self._predicted_db(track, event))
 
-    def _predicted_db(self, event: Event) -> float | None:
-        shape = None if self._floor.first is None else self._floor.shape
-        return predicted_loss_db(event, self._searches.receiver.tuning, self._axes, shape)
+    def _predicted_db(self, track: Track, event: Event) -> float | None:
+        return predicted_loss_db(track, event, self._searches.receiver.tuning, self._floor)
 
     def _note(self, open_tracks: Sequence[Track], ended: Sequence[Track]) -> None:
         self._open = open_tracks
@@ -134,5 +133,5 @@ class SkyWatch:
 
     def _is_harmless(self, track: Track) -> bool:
         """An emitter over the noise may cost more than its spectrum says, by taking over a coarse converter."""
-        predicted_db = self._predicted_db(event := track.event())
+        predicted_db = self._predicted_db(track, event := track.event())
         return predicted_db is not None and predicted_db < HARMLESS_DB and (event.jnr_db or 0) < 0
