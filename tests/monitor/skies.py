@@ -10,9 +10,7 @@ from tests.monitor import field
 
 L1_HZ = 1575.42e6
 # The two stages of G2 that IS-GPS-200 adds for each PRN. The product uses the table of delays instead.
-TAPS = (
-    "26 37 48 59 19 2a 18 29 3a 23 34 56 67 78 89 9a 14 25 36 47 58 69 13 46 57 68 79 8a 16 27 38 49"  # in hexadecimal
-).split()
+TAPS = "26 37 48 59 19 2a 18 29 3a 23 34 56 67 78 89 9a 14 25 36 47 58 69 13 46 57 68 79 8a 16 27 38 49"  # hexadecimal
 
 
 class Signal(NamedTuple):
@@ -25,7 +23,7 @@ class Signal(NamedTuple):
 @functools.cache
 def code(prn):
     g1, g2, chips = [1] * 10, [1] * 10, []
-    first, second = (int(digit, 16) - 1 for digit in TAPS[prn - 1])
+    first, second = (int(digit, 16) - 1 for digit in TAPS.split()[prn - 1])
     for _ in range(1023):
         chips.append(g1[9] ^ g2[first] ^ g2[second])
         g1, g2 = [g1[2] ^ g1[9], *g1[:9]], [g2[1] ^ g2[2] ^ g2[5] ^ g2[7] ^ g2[8] ^ g2[9], *g2[:9]]

@@ -148,10 +148,10 @@ def test_noise_from_the_first_sample_is_a_weak_sky_against_a_baseline():
 
 
 def test_a_weak_sky_ends_when_the_satellites_are_back():
-    x = np.tile(skies.sky([each._replace(doppler_hz=0) for each in SIGNALS[:4]], 0.1, RATE), 28)
-    x[round(0.5 * RATE) : round(1.4 * RATE)] = field.gaussian(np.random.default_rng(1), round(0.9 * RATE))
+    x = np.tile(skies.sky([each._replace(doppler_hz=0) for each in SIGNALS[:4]], 0.1, RATE), 16)
+    x[round(0.5 * RATE) : round(1.0 * RATE)] = field.gaussian(np.random.default_rng(1), round(0.5 * RATE))
     (event,) = field.classify(x, RATE).events
-    assert (event.label, 0.5 <= event.start_s < 1.4, 1.4 <= event.end_s < 2.4) == ("weak-sky", True, True)
+    assert (event.label, 0.48 <= event.start_s < 1, 0.98 <= event.end_s < 1.5) == ("weak-sky", True, True)
 
 
 def copies(gain_db, chips, doppler_hz=0.0, signals=SIGNALS):

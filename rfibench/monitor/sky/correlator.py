@@ -17,7 +17,7 @@ from rfibench.monitor.sky.lobe import BINS_HZ, PERIOD_S, POINTS, Lobe, code_dens
 from rfibench.parallel import parallel_map
 
 SEARCH_HZ, SEARCH_STEP_HZ = 10e3, 500.0  # A satellite's Doppler shift takes up half of this range, and the clock half.
-SEARCH_PERIODS = 10
+SEARCH_PERIODS, QUICK_PERIODS = 10, 5  # A quick search still finds what is over 40 dB-Hz.
 CODES_AT_ONCE = 4  # few enough to stay in a core's cache
 # A peak must be as rare in noise as a normal value that lies this many deviations out.
 WORTH_TRYING = 4.3  # A search has 2.7 million cells, of which noise lifts about twenty this high,
@@ -70,10 +70,10 @@ class Correlator:
             while self._take(candidate, needed):
                 needed = NEW
 
-    def search(self) -> None:
+    def search(self, quick: bool = False) -> None:
         """Look for every code at every delay and Doppler shift, and confirm the highest peaks."""
         dopplers_hz = self.lobe.centre_hz + np.arange(-SEARCH_HZ, SEARCH_HZ + 1, SEARCH_STEP_HZ)
-        blocks = self.left[:SEARCH_PERIODS]
+        blocks = self.left[: QUICK_PERIODS if quick else SEARCH_PERIODS]
         spectra = [self._spectra(blocks, doppler_hz) * self._gains(doppler_hz) for doppler_hz in dopplers_hz]
 
         def search_codes(first: int) -> list[tuple[float, Candidate]]:
@@ -90,8 +90,7 @@ class Correlator:
         self.confirm([candidate for _, candidate in sorted(found, reverse=True)], NEW)
 
     def _carrier(self, doppler_hz: float) -> np.ndarray:
-        turns = (doppler_hz - self.lobe.centre_hz) * PERIOD_S * np.arange(POINTS) / POINTS
-        return np.exp(2j * np.pi * turns).astype(np.complex64)
+        return _turning((doppler_hz - self.lobe.centre_hz) * PERIOD_S / POINTS * np.arange(POINTS))
 
     def _spectra(self, blocks: np.ndarray, doppler_hz: float) -> np.ndarray:
         return transform(blocks * self._carrier(doppler_hz).conj())
@@ -134,8 +133,8 @@ class Correlator:
             return False
 
         energy = float(squared(code).sum())
-        replica = np.fft.ifft(code * _delaying(delay), norm="forward") * self._carrier(doppler_hz + error_hz)
-        self.left -= np.outer(prompts / energy, replica.astype(np.complex64))
+        replica = np.fft.ifft(code * _delaying(delay)) * POINTS * self._carrier(doppler_hz + error_hz)
+        self.left -= (prompts / energy)[:, None] * replica
         halves = [half.mean() - floor for half in np.array_split(powers, 2)]
         power = (float(powers.mean()) - floor) / energy**2
         steady, doppler_hz = bool(min(halves) > max(halves) / 4), doppler_hz + error_hz
@@ -151,7 +150,8 @@ def weakest_dbhz(periods: int) -> float:
 
 def chips_after(delay_chips: np.ndarray | float, other_chips: float) -> np.ndarray:
     """Return how far a delay lies after another, going the shorter way round the code."""
-    return np.asarray((delay_chips - other_chips + CHIPS / 2) % CHIPS - CHIPS / 2)
+    apart = np.subtract(delay_chips, other_chips)
+    return np.asarray(apart - CHIPS * np.rint(apart / CHIPS))
 
 
 def _are_near(delays_chips: np.ndarray, other_chips: float) -> np.ndarray:
@@ -168,7 +168,13 @@ def _code_spectra() -> np.ndarray:
 
 def _delaying(samples: np.ndarray | float) -> np.ndarray:
     """Return the factors by which a delay multiplies the bins of a spectrum."""
-    return np.exp(-2j * np.pi * np.multiply.outer(samples, BINS_HZ * PERIOD_S / POINTS)).astype(np.complex64)
+    return _turning(np.multiply.outer(samples, -PERIOD_S / POINTS * BINS_HZ))
+
+
+def _turning(turns: np.ndarray) -> np.ndarray:
+    """Return exp(2 pi j turns). The sine and cosine of float32 are several times faster than the complex function."""
+    angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=-1).view(np.complex64)[..., 0]
 
 
 @functools.cache

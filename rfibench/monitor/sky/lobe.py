@@ -17,6 +17,7 @@ GLANCE_PERIODS, FEWEST_PERIODS = 20, 5  # in one glance at the sky
 TAPER_S = 1e-4  # at each end of the samples, so that a strong tone does not leak over the whole lobe
 FOLDS = 4  # of the code's spectrum on each side, past which its sidelobes hold under 1% of its power
 LOUDEST_BIN = 2.5  # times the usual bin. Noise and satellites stay under this, and what passes it is turned down.
+SCALE_STRIDE = 97  # The scale only has to keep squares within float32, so a few samples set it.
 LOUD_SHARE = 0.03  # of the lobe's power
 
 
@@ -99,8 +100,8 @@ class Lobe(NamedTuple):
         x = np.ascontiguousarray(samples[:length])
         x = (x if tuning.is_real else x.view(np.complex64))[:, 0]
         x = x - x.mean()
-        scale = float(np.abs(x.view(np.float32)).max()) or 1.0
-        x /= np.float32(scale)
+        scale = float(np.abs(x[::SCALE_STRIDE]).max()) or 1.0
+        x.view(np.float32)[:] *= np.float32(1 / scale)
         taper = np.hanning(2 * round(TAPER_S * tuning.rate_hz)).astype(np.float32).reshape(2, -1)
         x[: taper.shape[1]] *= taper[0]
         x[-taper.shape[1] :] *= taper[1]

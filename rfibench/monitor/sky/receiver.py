@@ -19,6 +19,8 @@ READING_GLANCES = 5  # The mean of this many has a deviation of 0.25 dB at 38 dB
 CLOCK_PERIODS = 8  # In this many, a clock that is 100 ppm off moves the code by less than a chip.
 EDGE_HZ = 5e3  # Doppler shifts stay within this, so a sky whose middle lies further out shows the clock's error.
 CROWDING = 1.5  # Satellites that raise the noise by this factor hide weaker ones behind their cross-correlations.
+PEEKED, CHANGED_POWER_DB = 3, 1.5
+CHANGED_NOISE_DB = 0.3  # A few spoofed satellites add this much to the noise.
 MEMORY_S = 60.0  # for which a satellite that is not seen is still tried
 
 
@@ -67,14 +69,27 @@ class SkyReceiver:
         self._samples, self._time_s = samples, time_s
         self._correlator = Correlator(Lobe.of(samples, self.tuning, self.tuning.periods_in(len(samples))))
         self.known = {key: each for key, each in self.known.items() if time_s - each[0] < MEMORY_S}
-        known = sorted((peak for _, peak in self.known.values()), key=lambda peak: -peak.power)
-        self._correlator.confirm([Candidate(peak.prn, peak.doppler_hz) for peak in known], KNOWN)
+        self._all_noise = self._correlator.noise_density() * self._correlator.lobe.scale**2
+        self._correlator.confirm(self._candidates(), KNOWN)
         return self._result()
+
+    def has_changed(self, samples: np.ndarray) -> bool:
+        """Peek at a few satellites for a few milliseconds, and say whether they or the noise are unlike the last glance.
+
+        This costs a fifth of a glance.
+        """
+        correlator = Correlator(lobe := Lobe.of(samples, self.tuning, FEWEST_PERIODS))
+        if abs(decibels(correlator.noise_density() * lobe.scale**2 / self._all_noise)) > CHANGED_NOISE_DB:
+            return True
+        correlator.confirm(self._candidates()[:PEEKED], KNOWN)
+        now = sum(peak.power for peak in correlator.peaks[:PEEKED]) * lobe.scale**2
+        before = sum(peak.power for peak in self._last.peaks[:PEEKED])
+        return abs(decibels(now) - decibels(before)) > CHANGED_POWER_DB
 
     def search(self) -> Glance:
         """Search the samples of the last glance, and once more if what is found shows that satellites may be hidden."""
         noise = self._correlator.noise_density()
-        self._correlator.search()
+        self._correlator.search(quick=len(self._correlator.peaks) >= RANKS)
         found = self._result()
         if not found.peaks:
             other = None if self.has_seen else self.tuning.other_reading()
@@ -98,6 +113,10 @@ class SkyReceiver:
         self.glance(self._samples, self._time_s)
         return self.search()
 
+    def _candidates(self) -> list[Candidate]:
+        known = sorted((peak for _, peak in self.known.values()), key=lambda peak: -peak.power)
+        return [Candidate(peak.prn, peak.doppler_hz) for peak in known]
+
     def _result(self) -> Glance:
         lobe = self._correlator.lobe
         unit = lobe.scale**2
@@ -106,6 +125,7 @@ class SkyReceiver:
         glance = Glance(len(lobe.blocks), tuple(peaks), self._correlator.noise_density() * unit)
         strongest, self.has_seen = glance.strongest, self.has_seen or bool(peaks)
         self.known |= {(peak.prn, peak not in strongest): (self._time_s, peak) for peak in peaks}
+        self._last = glance
         return glance
 
 

@@ -11,14 +11,14 @@ from rfibench.errors import RfibenchError
 from rfibench.monitor.series import decibels
 from rfibench.monitor.sky.budget import Budget
 from rfibench.monitor.sky.lobe import Tuning
-from rfibench.monitor.sky.receiver import Glance, SkyReceiver, find_clock
+from rfibench.monitor.sky.receiver import CHANGED_NOISE_DB, Glance, SkyReceiver, find_clock
 from rfibench.recordings.recording import Recording
 
 STREAM_CLOCK_PPM, MOST_CLOCK_PPM = 100.0, 200.0
 ROUTINE_S, ROUTINE_SAMPLES = 2.0, 50e6  # between two searches while nothing changes
 CHANGE_SAMPLES, MOST_CHANGES = 40e6, 4  # the price of a search after a change, and how many are saved up
 CLOCK_SAMPLES = 600e6  # between two searches for the clock, while no satellite has been seen
-CHANGED_NOISE_DB, CHANGED_LEVELS_DB = 0.3, 1.0  # A few spoofed satellites add this much to the noise.
+CHANGED_LEVELS_DB = 1.0
 
 
 def check_clock(clock_ppm: float | None) -> None:

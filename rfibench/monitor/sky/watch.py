@@ -20,8 +20,10 @@ from rfibench.monitor.windows import Axes, Cuts
 from rfibench.recordings.recording import Recording
 
 GLANCE_S = GLANCE_PERIODS * PERIOD_S
-ROUTINE_S, ROUTINE_SAMPLES = 0.2, 2e6  # between two glances while nothing happens
-EVENT_SAMPLES, MOST_EVENTS = 12e6, 12  # the price of the glances around an event's start, and how many are saved up
+PEEK_S, PEEK_SAMPLES = 0.2, 1e6  # between two peeks
+ROUTINE_S = 1.0  # between two glances while nothing changes
+# For each reason to glance: its price in samples read, and how many are saved up.
+ROUTINE, CHANGE, ONSET = (12e6, 8), (8e6, 16), (16e6, 12)
 GLANCES_INTO_EVENT = 2
 HARMLESS_DB = 1.0  # An emitter under the noise that should cost less than this explains no fall.
 
@@ -29,7 +31,10 @@ News = Iterator[Raised | Cleared]
 
 
 class SkyWatch:
-    """Glances five times in a row at the start, then at intervals, just before and into each event, and at the end."""
+    """Glances five times in a row at the start, at intervals, just before and into each event, and at the end.
+
+    Between the glances it takes cheaper peeks, and glances at once if one of those shows a change.
+    """
 
     def __init__(
         self, recording: Recording, axes: Axes, floor: Floor, searches: Searches, usual: UsualSky, record: SkyRecord
@@ -37,14 +42,15 @@ class SkyWatch:
         self.alarms = Alarms()
         self._axes, self._floor, self._searches, self._usual, self._record = axes, floor, searches, usual, record
         self._tape = Tape(recording.sample_rate_hz, 2 * GLANCE_S + 4 * axes.window_s)
-        self._routine = Budget(recording, ROUTINE_SAMPLES, 1)
-        self._events = Budget(recording, EVENT_SAMPLES, MOST_EVENTS)
+        self._peeks, self._routine = Budget(recording, PEEK_SAMPLES, 1), Budget(recording, *ROUTINE)
+        self._changes, self._events = Budget(recording, *CHANGE), Budget(recording, *ONSET)
         self._open: Sequence[Track] = ()
         self._ended: deque[Track] = deque(maxlen=64)
         self._losses: dict[Track, Thinned[tuple[float, Loss]]] = {}  # each with the time at which its glance ended
         self._onsets_s: list[float] = []
         self._start_s = self._next_s = math.nan  # The next glance starts no earlier than the second of these.
         self._in_a_row, self._has_glanced = READING_GLANCES, False
+        self._peeked_s = -math.inf
 
     def add(self, cuts: Cuts, open_tracks: Sequence[Track], ended: Sequence[Track]) -> News:
         """Take the next samples, the tracks that are still open after them, and those that have just ended."""
@@ -64,7 +70,7 @@ class SkyWatch:
                 self._in_a_row = max(self._in_a_row, GLANCES_INTO_EVENT)
         self._onsets_s = []
         yield from self._glance_in_a_row(now_s)
-        if not self._in_a_row and now_s - self._next_s >= ROUTINE_S - GLANCE_S and self._routine.spend(now_s):
+        if not self._in_a_row and self._is_worth_a_glance(now_s):
             yield from self._glance_up_to(now_s)
 
     def close(self, ended: Sequence[Track]) -> News:
@@ -102,19 +108,33 @@ class SkyWatch:
                 if track.start_s > self._start_s + self._axes.window_s:
                     self._onsets_s.append(track.start_s)
 
+    def _is_worth_a_glance(self, now_s: float) -> bool:
+        if now_s - max(self._next_s, self._peeked_s) < PEEK_S - GLANCE_S or not self._peeks.spend(now_s):
+            return False
+        self._peeked_s, receiver = now_s, self._searches.receiver
+        if self._searches.is_due(now_s) or (now_s - self._next_s >= ROUTINE_S and self._routine.spend(now_s)):
+            return True
+        start_s = now_s - FEWEST_PERIODS * PERIOD_S
+        if not receiver.known or _spoil_the_samples(self._tracks_in(start_s, now_s)):
+            return False
+        return receiver.has_changed(self._tape.between(start_s, now_s)) and self._changes.spend(now_s)
+
+    def _tracks_in(self, start_s: float, end_s: float) -> list[Track]:
+        """Return the tracks that may be on in this stretch. An open one may be on again at any time."""
+        tracks = [track for track in self._ended if track.end_s > start_s] + list(self._open)
+        return [track for track in tracks if track.start_s < end_s]
+
     def _glance_in_a_row(self, limit_s: float) -> News:
-        self._next_s = max(self._next_s, self._tape.start_s)
-        while self._in_a_row and self._next_s + GLANCE_S <= limit_s:
+        while self._in_a_row and (end_s := max(self._next_s, self._tape.start_s) + GLANCE_S) <= limit_s:
             self._in_a_row -= 1
-            yield from self._glance_up_to(self._next_s + GLANCE_S)
+            yield from self._glance_up_to(end_s)
 
     def _glance_up_to(self, end_s: float) -> News:
         """Glance at the samples just before this time, unless too few are new or there is nothing to look for."""
         start_s, searches = max(end_s - GLANCE_S, self._next_s, self._tape.start_s), self._searches
         self._next_s = max(self._next_s, end_s)
-        tracks = [track for track in self._ended if track.end_s > start_s] + list(self._open)
-        tracks = [track for track in tracks if track.start_s < end_s]
-        if (end_s - start_s) / PERIOD_S < FEWEST_PERIODS - 0.01 or any(t.label in (SILENT, NOT_FINITE) for t in tracks):
+        tracks = self._tracks_in(start_s, end_s)
+        if (end_s - start_s) / PERIOD_S < FEWEST_PERIODS - 0.005 or _spoil_the_samples(tracks):
             return
         if not (searches.receiver.known or searches.is_due(start_s)):
             return
@@ -135,3 +155,7 @@ class SkyWatch:
         """An emitter over the noise may cost more than its spectrum says, by taking over a coarse converter."""
         predicted_db = self._predicted_db(track, event := track.event())
         return predicted_db is not None and predicted_db < HARMLESS_DB and (event.jnr_db or 0) < 0
+
+
+def _spoil_the_samples(tracks: Sequence[Track]) -> bool:
+    return any(track.label in (SILENT, NOT_FINITE) for track in tracks)
