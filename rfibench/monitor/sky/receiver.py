@@ -74,7 +74,7 @@ class SkyReceiver:
         return self._result()
 
     def has_changed(self, samples: np.ndarray) -> bool:
-        """Peek at a few satellites for a few milliseconds, and say whether they or the noise are unlike the last glance.
+        """Peek briefly at a few satellites, and say whether they or the noise are unlike those of the last glance.
 
         This costs a fifth of a glance.
         """
