@@ -8,9 +8,25 @@ import numpy as np
 from rfibench.monitor.series import POINTS, frames_of, quantile, runs, squared, stretched, transform, vertex
 
 BLOCK = 256  # samples over which a tone's amplitude is taken as steady
-CORE, SKIRT = 6, 24  # bins on each side of a line: its own, with room for phase noise, and its sidebands'
+# Bins on each side of a line: the taper's main lobe, the line with room for phase noise, and its sidebands.
+TIP, CORE, SKIRT = 2, 6, 24
+SAME_LINE = 3  # bins by which a line may drift from one measurement to the next
+MEDIAN_BINS = 64  # whose median is what lies beside a line
 MOST_LINES = 12
 FAINTEST_LINE = 1e-4  # of all power
+CORE_SHARE = 0.45  # of the power within the skirt, which a line has in its core and a narrow band does not
+SIDEBAND = 1.5  # times what lies beside the line. A bin in the skirt that is this high goes with the line.
+
+PEER = 1 / 6  # of a line's power, from which another line may belong to the same comb
+CROWD = 3  # A line is in a crowd if its peers, beyond the two strongest, have this many times its power.
+COMB_TEETH = 3  # peers at equal steps, which make a comb
+FADED = 0.1  # of a followed tone's power. A weaker line at its frequency is something else, such as a sweep's comb.
+
+CLEAR_TONE = 6  # over the noise in a block, from which single blocks show whether the tone is on
+OFF = 0.25  # of its usual power: a window with less does not hold the tone
+SHORTEST_RUN = 4  # windows. What is on for fewer at a time is a pulse or a hop.
+STEADY_LOW = 0.45  # of its median power, which a tone's weakest fifth of blocks keeps. Noise keeps only a third.
+BURIED_PEAK = 20.0  # over the noise. Chance makes such a peak once in 10⁶ searches around one frequency.
 
 
 class Line(NamedTuple):
@@ -33,55 +49,82 @@ class Tone(NamedTuple):
     windows: np.ndarray
 
 
-def lone_lines(fine: np.ndarray, averaged: int, padding: float, followed: list[float]) -> tuple[list[Line], np.ndarray]:
-    """The strongest lines that are no part of a band or of a comb, and the spectrum without them.
+class Followed(NamedTuple):
+    """A tone that was on just before a scene, and the power of the noise against which it was measured."""
 
-    Whatever repeats, such as a sweep, has a crowd of like lines, among which only a tone that is being `followed`
-    can be told. `fine` is the mean of `averaged` spectra, each of
-    which has `padding` bins for one of its own.
+    frequency: float
+    power: float
+    noise: float
+
+
+def line_band(frequency: float) -> tuple[float, float]:
+    """Give a tone the band of one fine bin."""
+    return frequency - 0.5 / POINTS, frequency + 0.5 / POINTS
+
+
+def is_same_line(one: float, other: float) -> bool:
+    return abs(one - other) < SAME_LINE / POINTS
+
+
+def followed_at(frequency: float, power: float, followed: list[Followed]) -> Followed | None:
+    """Find the followed tone that a line of this frequency and power continues."""
+    fitting = (each for each in followed if is_same_line(frequency, each.frequency) and power > FADED * each.power)
+    return next(fitting, None)
+
+
+def lone_lines(
+    fine: np.ndarray, averaged: int, padding: float, followed: list[Followed]
+) -> tuple[list[Line], np.ndarray]:
+    """Find the strongest lines that are no part of a band or of a comb, and give the spectrum without them too.
+
+    Whatever repeats, such as a sweep, has a crowd of like lines, among which only a tone that is being `followed` can
+    be told. `fine` is the mean of `averaged` spectra, each of which was padded to `padding` times its length.
     """
-    # The median of a mean of k exponential values is about 1 - 1 / (3 k) of their mean.
-    beside = stretched(quantile(fine.reshape(-1, 64), 0.5), POINTS) / (1 - 1 / (3 * averaged))
-    excess, core, skirt = fine - beside, math.ceil(CORE * padding), math.ceil(SKIRT * padding)
-    stands_out = fine > beside * (1 + 7 / math.sqrt(averaged) + 14 / averaged)
-    peaks = np.flatnonzero(stands_out & (fine >= np.roll(fine, 1)) & (fine > np.roll(fine, -1)))
+    # The median of a mean of k exponential values is about 1 - 1 / (3 k) of their mean, and the highest of a few
+    # thousand such means stays under `chance` times it.
+    beside = stretched(quantile(fine.reshape(-1, MEDIAN_BINS), 0.5), POINTS) / (1 - 1 / (3 * averaged))
+    chance = 1 + 7 / math.sqrt(averaged) + 14 / averaged
+    peaks = np.flatnonzero(fine > chance * beside)
+    peaks = peaks[(fine[peaks] >= fine[peaks - 1]) & (fine[peaks] > fine[(peaks + 1) % POINTS])]
     if not len(peaks):
         return [], fine
-    tips = excess.take(
-        peaks[:, None] + np.arange(-math.ceil(2 * padding), math.ceil(2 * padding) + 1), mode="wrap"
-    ).sum(1)
+    tip, core, skirt = (math.ceil(reach * padding) for reach in (TIP, CORE, SKIRT))
+    excess = fine - beside
+    tips = excess.take(peaks[:, None] + np.arange(-tip, tip + 1), mode="wrap").sum(axis=1)
     lines: list[Line] = []
     rest, tried = fine.copy(), np.zeros(POINTS, bool)
     for number in np.argsort(-tips)[: 3 * MOST_LINES]:
         place = int(peaks[number])
         if tried[place]:
             continue
-        near, around = ((place + np.arange(-reach, reach + 1)) % POINTS for reach in (core, skirt))
-        power, tried[near] = float(excess[near].sum()), True
-        if power < FAINTEST_LINE * fine.sum() or len(lines) == MOST_LINES:
+        near, wide = ((place + np.arange(-reach, reach + 1)) % POINTS for reach in (core, skirt))
+        line, tried[near] = Line(place, float(excess[near].sum()), float(beside[place])), True
+        if line.power < FAINTEST_LINE * fine.sum() or len(lines) == MOST_LINES:
             break
-        peers = (tips > tips[number] / 6) & (peaks != place)
-        crowded = np.sort(tips[peers])[:-2].sum() > 3 * tips[number] or _in_comb(peaks[peers] - place)
-        if crowded and not followed and peers.sum() > MOST_LINES:
-            break  # Each weaker line is in the same crowd.
-        if power > 0.45 * excess[around].sum() and (not crowded or is_followed(place / POINTS - 0.5, followed)):
-            sidebands = around[(fine[around] > 1.5 * beside[around]) & (fine[around] < fine[place] / 4)]
-            lines.append(Line(place, power, float(beside[place])))
+        peers = (tips > PEER * tips[number]) & (peaks != place)
+        if np.sort(tips[peers])[:-2].sum() > CROWD * tips[number] or _is_in_comb(peaks[peers] - place):
+            if not followed and peers.sum() > MOST_LINES:
+                break  # Each weaker line is in the same crowd.
+            if not followed_at(line.frequency, line.power, followed):
+                continue
+        # The upright edge of a band also stands over the median around it, but only over one of its two sides.
+        higher_side = max(quantile(fine[side], 0.5) for side in (wide[: skirt - core], wide[core - skirt :]))
+        if line.power > CORE_SHARE * excess[wide].sum() and fine[place] > chance * higher_side:
+            lines.append(line)
+            sidebands = wide[(fine[wide] > SIDEBAND * beside[wide]) & (fine[wide] < fine[place] / 4)]
             for bins in (near, sidebands):
                 rest[bins], tried[bins] = beside[bins], True
     return lines, rest
 
 
-def is_followed(frequency: float | None, followed: list[float]) -> bool:
-    return frequency is not None and any(abs(frequency - each) < 3 / POINTS for each in followed)
-
-
-def _in_comb(apart: np.ndarray) -> bool:
-    """Whether three of the peaks that lie this many bins from a line are at equal steps from it."""
-    for step in np.sort(np.abs(apart))[:4]:
+def _is_in_comb(apart: np.ndarray) -> bool:
+    """Whether enough of the peaks that lie this many bins from a line are at equal steps from it."""
+    for step in np.sort(np.abs(apart))[: COMB_TEETH + 1]:
         multiples = np.rint(apart / step)
-        on_grid = (np.abs(apart - multiples * step) <= 0.6 + 0.7 * np.abs(multiples)) & (np.abs(multiples) <= 3)
-        if step > 2 and len(set(multiples[on_grid].tolist()) - {0}) >= 3:
+        # Each peak is rounded to a bin, and so is the step, whose error grows with the multiple.
+        on_grid = np.abs(apart - multiples * step) <= 0.6 + 0.7 * np.abs(multiples)
+        teeth = set(multiples[on_grid & (np.abs(multiples) <= COMB_TEETH)].tolist()) - {0}
+        if step > TIP and len(teeth) >= COMB_TEETH:
             return True
     return False
 
@@ -91,31 +134,56 @@ def _phasor(frequency: float, count: int, step: int = 1) -> np.ndarray:
 
 
 def _amplitudes(x: np.ndarray, frequency: float) -> np.ndarray:
-    """A tone's complex amplitude in each block of each window, with its phase counted from the window's start."""
+    """Measure a tone's complex amplitude in each block of each window, with its phase from the window's start."""
     blocks = frames_of(x, min(BLOCK, x.shape[1]))
     return blocks @ _phasor(frequency, blocks.shape[2]) * _phasor(frequency, *blocks.shape[1:]) / blocks.shape[2]
 
 
+def _zoomed(amplitudes: np.ndarray, windows: np.ndarray, length: int, frequency: float) -> tuple[np.ndarray, float]:
+    """Compute the power spectrum around a frequency from its amplitudes, and the frequency step between its bins.
+
+    Windows follow each other, so a tone's phase runs on through all of them. That fixes its frequency to a few hertz.
+    """
+    series = np.zeros((windows[-1] - windows[0] + 1, amplitudes.shape[1]), np.complex64)
+    series[windows - windows[0]] = amplitudes * _phasor(frequency, windows[-1] + 1, length)[windows, None]
+    points = 4 << series.size.bit_length()
+    spectrum = squared(transform(series.ravel(), points)) * (points / amplitudes.size) ** 2
+    return np.fft.fftshift(spectrum), amplitudes.shape[1] / length / points
+
+
+def _peak_frequency(spectrum: np.ndarray, place: int, step: float, middle: float) -> float:
+    return (middle + (vertex(np.sqrt(spectrum), place) - len(spectrum) / 2) * step + 0.5) % 1 - 0.5
+
+
 def as_tone(line: Line, x: np.ndarray, windows: np.ndarray) -> Tone | None:
-    """The line as a tone, unless it comes and goes as hops, pulses and noise do. `windows` numbers the rows of `x`."""
+    """Measure a line as a tone, unless it comes and goes as hops, pulses and noise do. `windows` numbers x's rows."""
     amplitudes = _amplitudes(x, line.frequency)
-    powers = squared(amplitudes)
-    typical, noise = quantile(powers, 0.5), line.beside * POINTS / BLOCK
-    on = typical > 0.25 * quantile(typical, 0.8) if line.power > 6 * noise else np.ones(len(windows), bool)
+    powers, noise = squared(amplitudes), line.beside * POINTS / BLOCK
+    typical = quantile(powers, 0.5)
+    on = typical > OFF * quantile(typical, 0.8) if line.power > CLEAR_TONE * noise else np.ones(len(windows), bool)
     if not on.all():
-        if np.diff(runs(on)).max() < 4:
+        if np.diff(runs(on)).max(initial=0) < SHORTEST_RUN:
             return None
         amplitudes, powers, windows = amplitudes[on], powers[on], windows[on]
     low, middle = (float(quantile(powers.ravel(), share)) for share in (0.2, 0.5))
-    if middle < 0.5 * line.power or (low < 0.45 * middle and middle > 6 * noise):
+    if middle < line.power / 2 or (low < STEADY_LOW * middle and middle > CLEAR_TONE * noise):
         return None
-    # Windows follow each other, so the phase runs on through all of them, which fixes the frequency to a few hertz.
-    track = np.zeros((windows[-1] - windows[0] + 1, amplitudes.shape[1]), np.complex64)
-    track[windows - windows[0]] = amplitudes * _phasor(line.frequency, windows[-1] + 1, x.shape[1])[windows, None]
-    spectrum = squared(transform(track.ravel(), 4 << track.size.bit_length()))
-    turns = (vertex(np.sqrt(spectrum), int(spectrum.argmax())) / len(spectrum) + 0.5) % 1 - 0.5
-    frequency = line.frequency + turns * amplitudes.shape[1] / x.shape[1]
-    return Tone((frequency + 0.5) % 1 - 0.5, line.power * len(on) / len(windows), windows)
+    spectrum, step = _zoomed(amplitudes, windows, x.shape[1], line.frequency)
+    frequency = _peak_frequency(spectrum, int(spectrum.argmax()), step, line.frequency)
+    return Tone(frequency, line.power * len(on) / len(windows), windows)
+
+
+def buried_tone(followed: Followed, x: np.ndarray, windows: np.ndarray) -> Tone | None:
+    """Seek a followed tone that no longer shows as a line, by adding it up in phase through all of these windows."""
+    spectrum, step = _zoomed(_amplitudes(x, followed.frequency), windows, x.shape[1], followed.frequency)
+    middle, reach = len(spectrum) // 2, math.ceil(0.5 / POINTS / step)
+    place = middle - reach + int(spectrum[middle - reach : middle + reach + 1].argmax())
+    noise = float(quantile(spectrum, 0.5)) / math.log(2)
+    power = float(spectrum[place]) - noise
+    # Only a tone that has kept its power is believed, since the comb of a sweep may have a line here too.
+    if power < BURIED_PEAK * noise or not 1 / 3 < power / followed.power < 3:
+        return None
+    return Tone(_peak_frequency(spectrum, place, step, followed.frequency), power, windows)
 
 
 def without_tones(x: np.ndarray, frequencies: list[float]) -> np.ndarray:
@@ -125,6 +193,6 @@ def without_tones(x: np.ndarray, frequencies: list[float]) -> np.ndarray:
         places = (np.arange(length) + 0.5) / min(BLOCK, length) - 0.5
         before = np.clip(places.astype(int), 0, max(amplitudes.shape[1] - 2, 0))
         slopes = np.diff(amplitudes, append=amplitudes[:, -1:])
-        followed = amplitudes[:, before] + slopes[:, before] * (places - before).astype(np.float32)
-        x = x - followed * _phasor(-frequency, length)
+        interpolated = amplitudes[:, before] + slopes[:, before] * (places - before).astype(np.float32)
+        x = x - interpolated * _phasor(-frequency, length)
     return x

@@ -7,37 +7,33 @@ from typing import NamedTuple
 import numpy as np
 
 from rfibench.monitor.bands import edges
-from rfibench.monitor.emitters import (
-    CHIRP,
-    CW,
-    HOPPING,
-    KINDS,
-    NARROWBAND,
-    PRN,
-    PROPOSED,
-    PULSED,
-    WIDEBAND,
-    Emitter,
-    Receiver,
-    emitters_in,
-)
-from rfibench.monitor.events import NOT_FINITE, POWER_STEP, SATURATED, SILENT
-from rfibench.monitor.floor import Floor, Noise, Offset
+from rfibench.monitor.emitters import CW, HINTED, NARROWBAND, PROPOSED, PULSED, WIDEBAND, Emitter
+from rfibench.monitor.events import NOT_FINITE, POWER_STEP, SILENT
+from rfibench.monitor.floor import Floor, Noise
 from rfibench.monitor.looks import Look
+from rfibench.monitor.naming.distortion import through_saturation
+from rfibench.monitor.naming.own_classes import with_own_classes
+from rfibench.monitor.naming.scene import Receiver, emitters_in, with_masked
+from rfibench.monitor.offset import Offset
 from rfibench.monitor.real_samples import Converted
+from rfibench.monitor.recall import Outline, Recall
 from rfibench.monitor.scenes import SEED_WINDOWS, Scene
-from rfibench.monitor.series import FRAME, POINTS, decibels, squared
+from rfibench.monitor.series import squared
 from rfibench.monitor.survey import Survey
-from rfibench.monitor.tones import is_followed
+from rfibench.monitor.tones import Followed, followed_at, is_same_line, line_band
 from rfibench.suites.task import CLEAN
 
-FRESH_WINDOWS, FRESH_S = 800, 0.5  # A scene that looks the same is measured again after the shorter of these.
-REMEMBERED_SCENES = 3
-SATURATED_SHARE = 0.25  # of values at a converter's ends, as when the noise's deviation nears full scale
+# Shares of values at a converter's ends. A fine converter reaches the first as the noise's deviation nears full scale.
+# A coarse one is meant to have a third there, so it is saturated only if that goes from under the second to the third.
+SATURATED_SHARE, COARSE_USUAL_SHARE, COARSE_SATURATED_SHARE = 0.25, 0.5, 0.8
+FULL_SPAN = 0.9  # of the widest span that the values have had. A converter that clips uses all of it.
+STEP_MISFIT = 3  # times the noise. Noise that fills the passband leaves up to this much where its shape differs.
+# A single window is plain noise if no bin is this many times those that lie so far away, and its kurtosis is near 2.
+PEAK_HEIGHT, PEAK_REACH, KURTOSIS_ERROR = 2, 3, 0.25
 
 
 class Sighting(NamedTuple):
-    """An emitter in some of a look's windows, with all the power received there and the floor's, if that is known.
+    """An emitter in some of a look's windows, with all the power received in each window and the floor's, if known.
 
     `company` is the labels of its scene. A tone that was taken for the receiver's offset has been on since `since_s`.
     """
@@ -51,150 +47,124 @@ class Sighting(NamedTuple):
     since_s: float | None = None
 
 
-class _Measured(NamedTuple):
-    """A scene's cheap statistics, and what was found in it."""
-
-    until_s: float
-    spectrum: np.ndarray
-    error: np.ndarray
-    state: tuple[bool, ...]
-    probabilities: np.ndarray
-    emitters: list[Emitter]
+def tones_among(emitters: list[Emitter]) -> list[Followed]:
+    """Pick the tones that the next scene should look for."""
+    return [
+        Followed(each.frequency, each.power, each.noise)
+        for each in emitters
+        if each.label == CW and each.frequency is not None and each.power and each.noise
+    ]
 
 
 class Watch:
+    """Takes the looks of one capture in order, and keeps its floor and its offset up to date."""
+
     def __init__(self, classes: tuple[str, ...], floor: Floor, is_real: bool, window_s: float) -> None:
         self.classes, self.floor, self.is_real = classes, floor, is_real
-        self.fresh_s = min(FRESH_S, FRESH_WINDOWS * window_s)
-        self.offset, self.measured = Offset(), list[_Measured]()
+        self._offset, self._recall, self._windows = Offset(), Recall(window_s), 0
+        self._widest_span = 0.0  # of the values so far
 
     def sightings(
-        self, look: Look, scenes: list[Scene], each: np.ndarray | None, times_s: np.ndarray, followed: list[float]
+        self, look: Look, scenes: list[Scene], each: np.ndarray | None, times_s: np.ndarray, followed: list[Followed]
     ) -> Iterator[Sighting]:
-        """`each` has every window's probabilities, if the model knows classes that no measurement does."""
-        for label, windows in ((SILENT, look.silent), (NOT_FINITE, look.not_finite)):
-            if windows.any():
-                yield Sighting(Emitter(label), np.flatnonzero(windows), look.x, look.power, None)
+        """Yield the faults of a look, and the emitters in each of its scenes.
+
+        `each` has every window's probabilities, if the model knows classes that no measurement does. `times_s` are the
+        edges of the windows, and `followed` the tones that were on before the look.
+        """
+        self._windows += len(look.x)
+        for label, faulty in ((SILENT, look.silent), (NOT_FINITE, look.not_finite)):
+            if faulty.any():
+                yield Sighting(Emitter(label), np.flatnonzero(faulty), look.x, look.power, None)
         for scene in scenes:
-            offset, tone = self.offset.of(look, scene, float(times_s[scene.windows[0]]))
-            received = look.power + squared(look.offset - np.complex64(offset))
-            if tone:
-                since_s, power, noise = tone
-                centre = Emitter(CW, power, noise, (-0.5 / POINTS, 0.5 / POINTS), 0.0)
-                yield Sighting(
-                    centre, scene.windows[:1], look.x, np.full_like(received, power + noise), noise, since_s=since_s
-                )
+            offset, earlier = self._offset.of(look, scene, float(times_s[scene.windows[0]]))
+            if earlier:
+                tone = Emitter(CW, earlier.power, earlier.noise, line_band(0.0), 0.0)
+                total = np.full(len(look.x), earlier.power + earlier.noise)
+                yield Sighting(tone, scene.windows[:1], look.x, total, earlier.noise, since_s=earlier.since_s)
             emitters = self._emitters(look, scene, offset, float(times_s[-1]), followed)
             if each is not None:
-                emitters = self._with_own_classes(emitters, scene, each)
+                emitters = with_own_classes(emitters, self.classes, scene.windows, each[scene.windows])
+            received = look.power + squared(look.offset - np.complex64(offset))
             company = frozenset(emitter.label for emitter in emitters)
             for emitter in emitters:
                 windows = scene.windows if emitter.windows is None else emitter.windows
                 yield Sighting(emitter, windows, look.x, received, self.floor.power, company)
-                followed = followed + [emitter.frequency] * (emitter.label == CW and emitter.frequency is not None)  # type: ignore[list-item]
+            followed = tones_among(emitters) + followed
+
+    @property
+    def _is_snapshot(self) -> bool:
+        """Whether the capture so far is too short to teach a floor."""
+        return self._windows < SEED_WINDOWS
 
     def _emitters(
-        self, look: Look, scene: Scene, offset: complex, now_s: float, followed: list[float]
+        self, look: Look, scene: Scene, offset: complex, now_s: float, followed: list[Followed]
     ) -> list[Emitter]:
-        if len(look.x) == 1 and self.floor.first is None and self._is_plainly_clean(look, scene):
+        proposed = dict(zip(self.classes, scene.probabilities.tolist(), strict=True))
+        if len(look.x) == 1 and not self.floor.is_known and _is_plainly_clean(look, proposed):
             return []
-        spectra = look.spectrum[scene.whole]
-        spectrum, count = spectra.mean(axis=0), len(spectra)
-        error = np.maximum(spectra.std(axis=0), spectrum * (FRAME / look.x.shape[1]) ** 0.5) / count**0.5
-        moved = abs(look.offset[scene.whole[-1]] - offset) ** 2 > 0.25 * look.power[scene.whole[-1]]
-        state = scene.steady, bool(look.spiky[scene.whole].any()), bool(moved)
-        self.measured = [each for each in self.measured if now_s < each.until_s][-REMEMBERED_SCENES:]
-        for earlier in reversed(self.measured):
-            few = count < SEED_WINDOWS and earlier.state[0]  # as the windows left over at the end of a recording
-            if earlier.state[few:] != state[few:]:
-                continue
-            apart = np.abs(spectrum - earlier.spectrum) - 0.03 * earlier.spectrum
-            same_mind = np.abs(scene.probabilities - earlier.probabilities).max() < (0.9 if few else 0.45)
-            same_level = abs(decibels(spectrum.sum() / earlier.spectrum.sum())) < (0.2 if scene.steady else 1.0)
-            if same_mind and same_level and (apart < 4.5 * np.hypot(error, earlier.error)).all():
-                return earlier.emitters
-        emitters = self._measure(Survey(look, scene, offset, followed), followed)
-        moving = any(each.windows is not None or (each.label == CHIRP and not each.period) for each in emitters)
-        if count >= 4 * SEED_WINDOWS and not moving:
-            self.measured.append(_Measured(now_s + self.fresh_s, spectrum, error, state, scene.probabilities, emitters))
+        if self._is_snapshot:
+            return with_masked(self._measure(Survey(look, scene, offset, followed), proposed, followed), proposed)
+        outline = Outline.of(look, scene, offset)
+        if (emitters := self._recall.emitters_of(outline, now_s)) is None:
+            emitters = self._measure(Survey(look, scene, offset, followed), proposed, followed)
+            self._recall.keep(outline, emitters, now_s)
         return emitters
 
-    def _is_plainly_clean(self, look: Look, scene: Scene) -> bool:
-        """A snapshot teaches no floor, so it needs no survey if neither the network nor its statistics see anything."""
-        proposes = any(
-            each > 0.1 for name, each in zip(self.classes, scene.probabilities, strict=True) if name != CLEAN
-        )
-        spectrum = look.spectrum[0]
-        has_peak = (spectrum[3:-3] > 2 * np.maximum(spectrum[:-6], spectrum[6:])).any()
-        return not (proposes or has_peak or look.spiky[0] or abs(look.kurtosis[0] - 2) > 0.25)
-
-    def _measure(self, survey: Survey, followed: list[float]) -> list[Emitter]:
-        floor, proposed = self.floor, dict(zip(self.classes, survey.scene.probabilities.tolist(), strict=True))
+    def _measure(self, survey: Survey, proposed: dict[str, float], followed: list[Followed]) -> list[Emitter]:
+        """Find a scene's emitters, let the floor learn from it, and add any step in its level."""
+        floor = self.floor
         noise = floor.noise_in(survey, proposed.get(WIDEBAND, 0.0) > PROPOSED)
         found = emitters_in(survey, noise, proposed, Receiver(self.is_real, floor.spur_at, followed))
-        if self._saturated(survey):
-            return _through_saturation(found, survey)
-        spiky = bool(survey.spikes.any())
-        if noise.learnt and noise.gain > 1 and floor.is_step(noise.gain) and not spiky:
-            # Noise that fills the passband seldom has quite its shape, and what is left over is no emitter of its own.
-            found = [each for each in found if each.label != WIDEBAND or (each.power or 0) > 3 * noise.spectrum.sum()]
-        shown = (CW, NARROWBAND, PULSED, WIDEBAND) if spiky and floor.first is None else (CW, NARROWBAND)
-        if all(each.label in shown for each in found):  # The noise shows beside these, or between their pulses.
-            tones = [each.frequency for each in found if each.label == CW and each.frequency is not None]
-            spurs = [line for line in survey.lines if not is_followed(line.frequency, tones)]
-            emitted = sum(each.power or 0 for each in found if each.label in (CW, NARROWBAND))
-            floor.follow(survey, noise, emitted, spurs, any(each.label == WIDEBAND for each in found))
-        return found + [self._step(noise)] * (floor.stepped and all(each.label != WIDEBAND for each in found))
+        if not floor.is_known:
+            floor.clipped = survey.clipping.share
+        if self._is_saturated(survey):
+            return through_saturation(found, survey)
+        if noise.learnt and noise.gain > 1 and floor.is_step(noise.gain) and not survey.spikes.any():
+            most = STEP_MISFIT * noise.spectrum.sum()
+            found = [each for each in found if each.label != WIDEBAND or (each.power or 0) > most]
+        self._teach_floor(survey, noise, found)
+        if not floor.stepped or any(each.label == WIDEBAND for each in found):
+            return found
+        before, now = floor.step_powers
+        step = Emitter(POWER_STEP, now - before if now > before else None, before, edges(noise.spectrum))
+        return [*(_against_earlier_noise(each, followed) for each in found), step]
 
-    def _saturated(self, survey: Survey) -> bool:
-        share, coarse = survey.clipping
-        if self.floor.first is None:
-            self.floor.clipped = share
-        return share > 0.8 > 0.5 > self.floor.clipped or (share > SATURATED_SHARE and not coarse)
+    def _teach_floor(self, survey: Survey, noise: Noise, found: list[Emitter]) -> None:
+        """The noise shows beside narrow emitters. For a first floor, that between pulses or bursts will do too."""
+        labels, narrow = {each.label for each in found}, {CW, NARROWBAND}
+        is_first_with_gaps = survey.spikes.any() and not self.floor.is_known
+        if not (self.floor.is_known or survey.scene.steady) and 2 * len(survey.scene.whole) < survey.look.valid.sum():
+            return  # The look has other scenes, which may show the noise better than a few odd windows.
+        if labels <= (narrow | {PULSED, WIDEBAND} if is_first_with_gaps else narrow):
+            tones = [tone.frequency for tone in tones_among(found)]
+            spurs = [line for line in survey.lines if not any(is_same_line(line.frequency, tone) for tone in tones)]
+            emitted = sum(each.power or 0 for each in found if each.label in narrow)
+            self.floor.follow(survey, noise, emitted, spurs, bursts=WIDEBAND in labels)
 
-    def _step(self, noise: Noise) -> Emitter:
-        floor = self.floor
-        usual = float(floor.shape.sum()) * (1.0 if floor.risen else floor.level or 1.0)
-        added = float(floor.shape.sum()) * floor.present - usual
-        return Emitter(POWER_STEP, added if added > 0 else None, usual, edges(noise.spectrum))
-
-    def _with_own_classes(self, emitters: list[Emitter], scene: Scene, each: np.ndarray) -> list[Emitter]:
-        """A class of the user's own has no measurement, so the network's word stands for it."""
-        probabilities = each[scene.windows]
-        likeliest = probabilities.argmax(axis=1)
-        alarm = np.array(self.classes)[likeliest] != CLEAN
-        if not alarm.any():
-            return emitters
-        votes = ((probabilities > PROPOSED) | (likeliest[:, None] == np.arange(len(self.classes))))[alarm].mean(axis=0)
-        own = [
-            n
-            for n, name in enumerate(self.classes)
-            if name not in (*KINDS, CLEAN) and votes[n] >= min(0.5, votes.max())
-        ]
-        if not own:
-            return emitters
-        taken = max((one for one in emitters if not one.sure), key=lambda one: one.power or 0, default=Emitter(CLEAN))
-        named = [
-            replace(
-                taken,
-                label=self.classes[n],
-                windows=scene.windows[alarm],
-                confidence=confidence,
-                sure=True,
-                pulses=None,
-            )
-            for n in own
-            if (confidence := float(probabilities[alarm, n].mean()))
-        ]
-        return named + [one for one in emitters if one.sure or (alarm.mean() < 0.5 and one is not taken)]
+    def _is_saturated(self, survey: Survey) -> bool:
+        share, span, is_coarse = survey.clipping
+        self._widest_span = max(self._widest_span, span)
+        if span < FULL_SPAN * self._widest_span:  # The gain is so low that only the innermost levels are in use.
+            return False
+        if is_coarse:
+            return share > COARSE_SATURATED_SHARE and self.floor.clipped < COARSE_USUAL_SHARE
+        return share > SATURATED_SHARE
 
 
-def _through_saturation(found: list[Emitter], survey: Survey) -> list[Emitter]:
-    """Clipped noise takes any shape, so only an emitter with a structure of its own is believed."""
-    kept = [each for each in found if each.label in (CW, NARROWBAND) or each.period or each.pulses]
-    kept += [each for each in found if each.sure and each.label in (CHIRP, HOPPING, PRN) and not each.period]
-    total = survey.spectrum.sum() + sum(tone.power for tone in survey.tones)
-    explained = sum(each.power or 0 for each in kept) > 0.4 * total or any(
-        each.label not in (CW, NARROWBAND) for each in kept
-    )
-    return kept if explained else [*kept, Emitter(SATURATED)]
+def _is_plainly_clean(look: Look, proposed: dict[str, float]) -> bool:
+    """A single window teaches no floor, so it needs no survey unless the network or its statistics see something."""
+    if look.spiky[0] or abs(look.kurtosis[0] - 2) > KURTOSIS_ERROR:
+        return False
+    spectrum, reach = look.spectrum[0], PEAK_REACH
+    has_peak = (spectrum[reach:-reach] > PEAK_HEIGHT * np.maximum(spectrum[: -2 * reach], spectrum[2 * reach :])).any()
+    return not (has_peak or any(chance > HINTED for name, chance in proposed.items() if name != CLEAN))
+
+
+def _against_earlier_noise(emitter: Emitter, followed: list[Followed]) -> Emitter:
+    """If the noise has risen and a tone has not, a jammer added that noise, and the tone's level is what it was."""
+    for now in tones_among([emitter]):
+        before = followed_at(now.frequency, now.power, followed)
+        if before and max(now.power / before.power, 1) ** 2 < now.noise / before.noise:
+            return replace(emitter, noise=before.noise)
+    return emitter
