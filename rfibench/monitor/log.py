@@ -4,10 +4,11 @@ import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from pydantic import ValidationError
 
+from rfibench.monitor.events import Incident
 from rfibench.monitor.lines import End, EventLine, Line, Start, Status, as_json
 
 LOG = "events.jsonl"
@@ -19,12 +20,12 @@ _KINDS: dict[bytes, type[Line]] = {
 
 
 def kind_of(text: bytes) -> type[Line] | None:
-    """The kind of a line, from its first bytes alone."""
+    """Tell the kind of a line from its first bytes alone."""
     return _KINDS.get(text[: text.find(b",", 0, 20)])
 
 
 def parsed(text: bytes) -> Line | None:
-    """None for a line that is damaged, as the last one may be after a kill."""
+    """Parse a line, or give None if it is damaged, as the last one may be after a kill."""
     try:
         return kind.model_validate_json(text) if (kind := kind_of(text)) else None
     except ValidationError:
@@ -32,6 +33,7 @@ def parsed(text: bytes) -> Line | None:
 
 
 def lines_of(path: Path, last_bytes: int | None = None) -> Iterator[bytes]:
+    """Yield the lines of a log, or only the whole ones in its last bytes."""
     with path.open("rb") as file:
         if last_bytes and path.stat().st_size > last_bytes:
             file.seek(-last_bytes, io.SEEK_END)
@@ -64,17 +66,21 @@ def replayed(texts: Iterable[bytes], on_missing: Callable[[Line], None]) -> Iter
     for event in cut_short:
         on_missing(event)
     events = [*ended, *cut_short]
-    changes = {
+    changes: dict[str, Any] = {
         "type": "end",
         "end_s": max([incident.end_s or incident.start_s, *(event.end_s for event in events)]),
         "labels": tuple(dict.fromkeys([*incident.labels, *(event.label for event in events)])),
         "longest": tuple({event.label: event.as_event() for event in events}.values()),
     }
+    parts: list[Incident | EventLine] = [incident, *events]
+    known_losses = (each for each in parts if each.cn0_loss_db is not None)
+    if worst := max(known_losses, key=lambda each: each.cn0_loss_db or 0, default=None):
+        changes |= {"cn0_loss_db": worst.cn0_loss_db, "cn0_loss_basis": worst.cn0_loss_basis}
     on_missing(End(**dict(incident) | changes, interrupted=True))
 
 
 def open_to_append(path: Path) -> BinaryIO:
-    """Each write goes straight to the system. A last line that was cut short is ended, so that it spoils no other."""
+    """Open a file without a buffer, and end a last line that was cut short, so that it spoils no other."""
     file = path.open("a+b", buffering=0)
     if file.tell():
         file.seek(-1, io.SEEK_END)

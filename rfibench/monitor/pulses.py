@@ -90,5 +90,5 @@ def folded_width(envelope: np.ndarray, period: float, cells: int = FOLD_CELLS) -
 
 def gaps_of(envelope: np.ndarray, period: float) -> np.ndarray:
     """Mark the samples that lie between the pulses of a train with this period."""
-    in_pulse = neighbours(_heights(envelope, period, FOLD_CELLS) > GAP_HEIGHT, 1, "wrap").any(axis=0)
+    in_pulse = neighbours(_heights(envelope, period, FOLD_CELLS) > GAP_HEIGHT, 1, "wrap").max(axis=0)
     return ~in_pulse[phases_of(len(envelope), period, len(in_pulse))]

@@ -1,28 +1,20 @@
 """The folder that `classify --out` writes."""
 
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from rfibench.errors import RfibenchError
 from rfibench.files import Document, Marker, atomic, differences, own_folder, write_derived, write_json
 from rfibench.monitor.classification import Classification, events_csv, sigmf_annotations
 from rfibench.monitor.history import RESULT, History
 from rfibench.monitor.lines import EventLine, Line
-from rfibench.monitor.log import (
-    LOG,
-    TAIL_BYTES,
-    drop_torn_line,
-    encoded,
-    kind_of,
-    lines_of,
-    open_to_append,
-    parsed,
-    replayed,
-)
+from rfibench.monitor.log import LOG, TAIL_BYTES, drop_torn_line, encoded, lines_of, open_to_append, replayed
 from rfibench.monitor.overview import Overview
 from rfibench.monitor.sources import Failure
 from rfibench.monitor.tally import Scanned
@@ -42,7 +34,8 @@ MOST_PICTURES = 10  # A picture takes as long to draw as thousands of windows ta
 LONGEST_NAME = 60
 # Another processor, or a release that rounds otherwise, may move the last digit of these.
 ROUNDED, LAST_DIGIT = {"confidence", "power_dbfs", "over_floor_db", "jnr_db"}, 0.011
-FINE = {"low_hz", "high_hz", "frequency_hz", "period_s", "pulse_width_s"}  # and these have more digits than are sure
+# These have more digits than are sure, or depend on when the sky was looked at, so they are not compared.
+FINE = {"low_hz", "high_hz", "frequency_hz", "period_s", "pulse_width_s", "cn0_loss_db", "cn0_loss_basis", "evidence"}
 
 
 class RecordingFolder:
@@ -53,39 +46,34 @@ class RecordingFolder:
 
     def __init__(self, path: Path, live: bool, files: ExitStack) -> None:
         self.path, self.live, self.stored = path, live, None if live else CLASSIFICATION.read(path)
-        self.history, self._files_open = History(path.name), files
-        self._log: BinaryIO | None = None
-        self._table: BinaryIO | None = None
-        self._target = path / LOG
+        self.history = History(path.name)
         self._found: list[tuple[Recording, Classification]] = []
         self._overviews: dict[int, Overview] = {}
-
-    def begin(self) -> None:
-        """Open the log. That of files which were classified before is replaced only once the results agree."""
-        if self.stored:
-            self._target = self._files_open.enter_context(atomic(self.path / LOG))
-        elif self._target.exists():
-            drop_torn_line(self._target)
-        self._log = self._files_open.enter_context(open_to_append(self._target))
-        if not self.live:
-            self._log.truncate(0)
-            return
-        self._table = self._files_open.enter_context(open_to_append(self.path / TABLE))
+        # The log of files that were classified before is replaced only once the results agree.
+        log = files.enter_context(atomic(path / LOG)) if self.stored else path / LOG
+        if log.exists():
+            drop_torn_line(log)
+        self._log = files.enter_context(open_to_append(log))
+        # The rows of files are set aside, in case there are more events than the result can list.
+        self._table = files.enter_context(open_to_append(path / TABLE) if live else tempfile.TemporaryFile(dir=path))  # noqa: SIM115
         if not self._table.tell():
             self._table.write(events_csv([]).encode())
-        self.history.partial = self._log.tell() > TAIL_BYTES
-        for line in replayed(lines_of(self._target, TAIL_BYTES), self.write):
-            self.history.add(line)
+        if live:
+            self.history.partial = self._log.tell() > TAIL_BYTES
+            for line in replayed(lines_of(log, TAIL_BYTES), self.write):
+                self.history.add(line)
+        else:
+            self._log.truncate(0)
 
     def write(self, line: Line) -> None:
-        assert self._log
+        """Append a line to the log, and an event to the table too."""
         self._log.write(encoded(line))
         self.history.add(line)
-        if self._table and isinstance(line, EventLine):
+        if isinstance(line, EventLine):
             self._table.write(events_csv([line], header=False).encode())
 
     def add(self, scanned: Scanned) -> None:
-        """Of the pictures, keep the first ones, and those with events before those without."""
+        """Keep a recording's result, and its picture if it is among the first, or the first with events."""
         if scanned.overview:
             self._overviews[len(self._found)] = scanned.overview
         self._found.append((scanned.recording, scanned.found))
@@ -93,18 +81,19 @@ class RecordingFolder:
             del self._overviews[max(self._overviews, key=lambda number: (not self._found[number][1].events, number))]
 
     def save(self, found: Classification) -> None:
-        """A repeat only writes what is missing. More recordings, or one that was mended, renew the files."""
+        """Write the result and the other files. A repeat writes only what is missing, unless it has more recordings."""
         repeat = self.stored is not None and self._repeats(self.stored, found)
         if not repeat:
             write_json(self.path / CLASSIFICATION.name, found)
+        if not self.live:
+            self.history.add_sky(found)
         for path, content in self._files(found):
             if not (repeat and path.exists()):
                 write_derived(path, content())
         if found.events_left_out and not (self.live or (repeat and (self.path / TABLE).exists())):
             with atomic(self.path / TABLE) as unfinished, unfinished.open("wb") as table:
-                table.write(events_csv([]).encode())
-                for event in map(parsed, (text for text in lines_of(self._target) if kind_of(text) is EventLine)):
-                    table.write(events_csv([event], header=False).encode())  # type: ignore[list-item]
+                self._table.seek(0)
+                shutil.copyfileobj(self._table, table)
 
     def _repeats(self, stored: Classification, found: Classification) -> bool:
         """Whether the result is the stored one. It is refused unless it at least holds all that is stored."""
@@ -120,6 +109,7 @@ class RecordingFolder:
         return (len(stored.recordings), stored.refused) == (len(found.recordings), found.refused)
 
     def _files(self, found: Classification) -> Iterator[tuple[Path, Callable[[], str | bytes]]]:
+        """Yield each file's path, and a function that makes its content only if that is needed."""
         if not (self.live or found.events_left_out):
             yield self.path / TABLE, partial(events_csv, found.events)
         yield self.path / PAGE, partial(_page, self.history)
@@ -133,7 +123,7 @@ class RecordingFolder:
 
 @contextmanager
 def open_folder(path: Path, model: str, only: Recording | Failure | None) -> Iterator[RecordingFolder]:
-    """Lock the folder, and refuse before the work what is plainly another's. `only` is from the one file, if so."""
+    """Lock the folder, and refuse it before the work if it holds another result. `only` is the recording, if one."""
     live = isinstance(only, Recording) and only.length is None
     with own_folder(path, CLASSIFICATION, SOURCE), ExitStack() as files:
         stored, source = CLASSIFICATION.read(path), SOURCE.read(path)
@@ -149,9 +139,7 @@ def open_folder(path: Path, model: str, only: Recording | Failure | None) -> Ite
                 raise _taken(path)
         if source is None:
             write_json(path / SOURCE.name, Source(stream=live))
-        folder = RecordingFolder(path, live, files)
-        folder.begin()
-        yield folder
+        yield RecordingFolder(path, live, files)
 
 
 def _taken(path: Path) -> RfibenchError:
@@ -159,9 +147,10 @@ def _taken(path: Path) -> RfibenchError:
 
 
 def _differences(before: Classification, now: Classification) -> list[str]:
-    """The keys in which two results differ. Those that an earlier release did not write are left out."""
+    """List the keys in which two results differ. Those that an earlier release did not write are left out."""
     keys = {"label"}.union(*(event.model_fields_set for event in before.events))
-    exact: Any = dict.fromkeys(before.model_fields_set, True) | {"events": {"__all__": keys - ROUNDED - FINE}}
+    exact: Any = dict.fromkeys(before.model_fields_set - {"sky"}, True)
+    exact["events"] = {"__all__": keys - ROUNDED - FINE}
     if "incidents" in exact:
         exact["incidents"] = {"__all__": {"start_s", "end_s", "labels"}}
     found = []
@@ -172,7 +161,7 @@ def _differences(before: Classification, now: Classification) -> list[str]:
 
 
 def _folder_name(title: str, taken: set[str]) -> str:
-    """A name that every file system takes, and that differs from those taken by more than letter case."""
+    """Make a name that every file system takes, and that differs from those taken by more than letter case."""
     name = re.sub(r"[^\w.+-]", "_", title)[-LONGEST_NAME:].strip(".") or "_"
     while name.casefold() in taken:
         name += f"-{len(taken) + 1}"

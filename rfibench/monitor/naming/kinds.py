@@ -128,7 +128,11 @@ def _is_code(evidence: Evidence, _: Chances | None = None) -> bool:
     coded = evidence.code.share * evidence.total
     if evidence.is_evident or evidence.has_risen:
         in_lobe = around(evidence.power, evidence.carrier, LOBE_REACH).sum()
-        return bool(LEAST_CODED * evidence.power.sum() < coded < in_lobe / LOBE_SHARE)
+        if coded <= LEAST_CODED * evidence.power.sum():
+            return False
+        # A guessed floor may have taken most of a wide lobe for the passband, which the test below allows for.
+        if (fits := bool(coded < in_lobe / LOBE_SHARE)) or evidence.noise.learnt:
+            return fits
     spectrum = evidence.survey.spectrum
     if evidence.noise.learnt:  # Automatic gain keeps the level, but the receiver's own line would keep the shape too.
         change = smoothed(spectrum, 15) / smoothed(evidence.noise.spectrum, 15)

@@ -96,8 +96,16 @@ def _noise_and_power(evidence: Evidence, kinds: list[str]) -> tuple[float, np.nd
         unexplained = _unexplained_share(evidence, kinds) * evidence.total
         if unexplained < noise * (UNDER_LEARNT if learnt else UNDER_GUESSED):
             lower = max(unexplained, LEAST_NOISE * evidence.total)
-            return lower, np.maximum(evidence.survey.spectrum - before * (lower / noise), 0)
+            under = before * (lower / noise) if learnt else _cut_down(before, lower)
+            return lower, np.maximum(evidence.survey.spectrum - under, 0)
     return noise, evidence.power
+
+
+def _cut_down(spectrum: np.ndarray, power: float) -> np.ndarray:
+    """Cut the top off a guessed floor until it has only this power, since the emitter is what made it high there."""
+    heights = np.sort(spectrum)
+    powers = np.cumsum(heights) + heights * np.arange(len(heights))[::-1]  # of the spectrum, cut off at each height
+    return np.minimum(spectrum, np.interp(power, np.append(0, powers), np.append(0, heights)))
 
 
 def _unexplained_share(evidence: Evidence, kinds: list[str]) -> float:
@@ -167,7 +175,7 @@ def _as_pulses(evidence: Evidence, emitter: Emitter) -> Emitter:
         period = None
     sampled, scene = evidence.survey.sampled, evidence.survey.scene
     # A pulse or two in a steady scene, such as an emitter's switching, say nothing of the windows that were not read.
-    are_stray = scene.steady and pulses.number <= STRAY_PULSES
+    are_stray = scene.steady and not period and pulses.number <= STRAY_PULSES
     if emitter.power and (are_stray or len(sampled) == len(scene.windows)):
         emitter = replace(emitter, power=emitter.power * len(sampled) / len(pulses.rows), windows=sampled[pulses.rows])
     timed = (evidence.long_pulses if pulses.width > LONG_PULSE else None) or pulses
