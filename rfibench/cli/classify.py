@@ -84,10 +84,10 @@ def _printer(jsonl: bool, as_json: bool) -> Callable[["Line"], None]:
     """Print each line as it comes. Under --json, stdout is kept for the result."""
     from rfibench.monitor import lines
 
-    stalled, due_at = False, 0.0
+    stalled, seen, due_at = False, False, 0.0
 
     def show(line: "Line") -> None:
-        nonlocal stalled, due_at
+        nonlocal stalled, seen, due_at
         if jsonl:
             _print(lines.as_json(line, excerpt=False))
         elif isinstance(line, lines.EventLine):
@@ -97,12 +97,13 @@ def _printer(jsonl: bool, as_json: bool) -> Callable[["Line"], None]:
             _print(f"Incident {'started' if line.type == 'start' else 'ended'}: {_in_words(line)}.", as_json)
         if isinstance(line, lines.Status) and line.state not in ("waiting", "stopped"):
             changed, stalled = stalled != (line.state == "stalled"), line.state == "stalled"
-            if changed or (time.monotonic() >= due_at and not jsonl):
+            is_due, seen = time.monotonic() >= due_at or seen != bool(line.satellites), bool(line.satellites)
+            if changed or (is_due and not jsonl):
                 due_at = time.monotonic() + HEARTBEAT_S
                 state = f"incident, {_in_words(line.incident)}" if line.incident else "clean"
                 state = f"ALARM: the source has stalled, with no samples for {line.silent_s:g} s" if stalled else state
-                seen = f"{line.satellites} satellites, the strongest at {line.cn0_dbhz} dB-Hz."
-                sky = "" if stalled else f" {seen if line.satellites else line.sky_note}"
+                summary = f"{line.satellites} satellites, the strongest around {line.cn0_dbhz} dB-Hz."
+                sky = "" if stalled else f" {summary if seen else line.sky_note}"
                 _print(f"{line.time:%Y-%m-%d %H:%M:%S} UTC, {line.time_s:.1f} s read: {state}.{sky}", err=True)
 
     return show

@@ -14,7 +14,7 @@ STALL_S = 2.0  # without samples
 
 class Heartbeat:
     def __init__(self, sky: bool) -> None:
-        self.first_sky: SkyStatus = "too-short" if sky else "off"
+        self.sky_status: SkyStatus = "too-short" if sky else "off"
         self.heard_at, self.due_at, self.state = time.monotonic(), 0.0, ""
 
     def heard(self) -> None:
@@ -24,12 +24,13 @@ class Heartbeat:
         now, incident = time.monotonic(), tally and tally.incident
         state = "waiting" if tally is None else "incident" if incident else "clean"
         state = "stopped" if stopped else "stalled" if now - self.heard_at > STALL_S else state
-        if state == self.state and now < self.due_at:
+        sky_status, levels_dbhz = tally.sky.now() if tally else (self.sky_status, [])
+        if (state, sky_status) == (self.state, self.sky_status) and now < self.due_at:
             return None
         if {state, self.state} == {"clean", "incident"} and now < self.due_at - QUIET_S + BUSY_S and state == "clean":
             return None  # Incidents that come and go faster than this have lines of their own.
         self.state, self.due_at = state, now + (BUSY_S if state == "incident" else QUIET_S)
-        sky_status, levels_dbhz = tally.sky.now() if tally else (self.first_sky, [])
+        self.sky_status = sky_status
         return Status(
             state=state,
             time=datetime.now(UTC),

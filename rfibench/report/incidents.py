@@ -101,6 +101,8 @@ def _overview(listed: list[Placed], watched: dict[str, Any], colours: dict[str, 
         timeline.add_collection(PolyCollection(shapes, color=colours[label], linewidth=1.2))
     for label, pairs in points.items():
         level.plot(*np.array(pairs).T, ".-", color=colours[label], markersize=3, linewidth=1)
+    low, high = level.get_ylim()
+    level.set_ylim(min(low, high - 6), high + 1)
     timeline.autoscale_view()
     timeline.set_yticks(range(len(names)), [name if len(name) < 36 else f"…{name[-34:]}" for name in names])
     timeline.set_ylim(len(names) - 0.5, -0.5)

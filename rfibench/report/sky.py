@@ -26,7 +26,8 @@ def sky_figure(history: History) -> Figure | None:
     for number, (name, points) in enumerate(curves.items()):
         times, values = zip(*points, strict=True)
         shade = colormaps["tab20"]((2 * number + number // 10) % 20)
-        axes.plot(times, np.array(values, float), ".-", color=shade, markersize=4, linewidth=1, label=_short(name))
+        style: dict[str, Any] = {"color": shade, "markersize": 4, "linewidth": 1, "label": _short(name)}
+        axes.step(times, np.array(values, float), ".-", where="post", **style)  # A reading holds until the next.
         looked.update(times)
         seen.update(time for time, level in points if level is not None)
     if unseen := sorted(looked - seen):

@@ -76,7 +76,13 @@ class Alarms:
             yield from self._change(label, doubt[1] if doubt and doubt[0] == label else seeing)
         if self.alarm:
             self.alarm.evidence = max(evidence, self.alarm.evidence or "", key=len) or None
-            self._extend(self.alarm, seeing)
+            self._take(self.alarm, seeing)
+
+    def continue_to(self, time_s: float, has_emitter: bool) -> None:
+        """Let the alarm last up to this time, unless a glance has just put it in doubt."""
+        if self.alarm and not self.doubt and time_s > self.alarm.end_s:
+            self.alarm.disturbed_s += (time_s - self.alarm.end_s) * has_emitter
+            self.alarm.end_s = time_s
 
     def close(self, end_s: float) -> Iterator[Raised | Cleared]:
         """End the capture. If it was too short for a second glance, the one glance decides."""
@@ -97,13 +103,10 @@ class Alarms:
             yield Cleared(alarm)
         if label:
             self.alarm = Alarm(label, first.start_s, first.start_s)
-            self._extend(self.alarm, first)
+            self._take(self.alarm, first)
             yield Raised(self.alarm)
 
-    @staticmethod
-    def _extend(alarm: Alarm, seeing: Seeing) -> None:
-        if seeing.end_s > alarm.end_s:
-            alarm.disturbed_s += (seeing.end_s - alarm.end_s) * seeing.has_emitter
-            alarm.end_s = seeing.end_s
-            if seeing.loss and alarm.label == WEAK_SKY and not seeing.is_explained:
-                alarm.losses.add(seeing.loss)
+    def _take(self, alarm: Alarm, seeing: Seeing) -> None:
+        self.continue_to(seeing.end_s, seeing.has_emitter)
+        if seeing.loss and alarm.label == WEAK_SKY and not seeing.is_explained:
+            alarm.losses.add(seeing.loss)

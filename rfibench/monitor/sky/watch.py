@@ -72,6 +72,7 @@ class SkyWatch:
         yield from self._glance_in_a_row(now_s)
         if not self._in_a_row and self._is_worth_a_glance(now_s):
             yield from self._glance_up_to(now_s)
+        self.alarms.continue_to(now_s, any(track.confirmed for track in open_tracks))
 
     def close(self, ended: Sequence[Track]) -> News:
         """End the capture with two last glances, of which the second is searched."""
