@@ -26,7 +26,7 @@ lint: $(VENV)/.developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Each comparison of docs/performance.md, beside its peer.
+# The tables of docs/performance.md.
 bench: $(VENV)/.developing $(VENV)-peers/.installed
 	PEERS_PYTHON=$(abspath $(VENV)-peers/bin/python) $(BIN)/pytest benchmarks --benchmark-columns=median,min,rounds
 

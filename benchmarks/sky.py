@@ -1,6 +1,6 @@
 """Checks the sky of `classify` on real recordings against gnss-sdr, and on simulated skies against what was put in.
 
-python benchmarks/sky.py RECORDINGS    (the folder of the files that docs/gnss-real.md lists; needs gnss-sdr)
+python -m benchmarks.sky RECORDINGS    (the folder of the files that docs/gnss-real.md lists; needs gnss-sdr)
 
 Run it from the repository's root. gnss-sdr only reads and writes files here.
 """
@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 from scipy import signal
 
-sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 import rfibench
 from rfibench.recordings.flags import Flags
 from rfibench.recordings.readers import open_recordings

@@ -6,7 +6,6 @@ import sys
 import timeit
 from pathlib import Path
 
-import numpy as np
 import pyarrow.parquet as pq
 
 import rfibench
@@ -54,9 +53,3 @@ def test_load(timed, report, dataset):
     files = sorted(dataset.folder.glob("data/train-*"))
     ours_s, theirs_s = in_turns(timed, lambda: rfibench.load(dataset.folder, "train"), lambda: pq.read_table(files), 15)
     report("Loading train, with checksums", ours_s, "pyarrow's read_table", theirs_s, 1 / 1.5)
-
-
-def test_classify(timed, report, tmp_path):
-    np.random.default_rng(0).normal(0, 20, 100_000_000).astype(np.int8).tofile(tmp_path / "noise.bin")
-    ours_s = timed(lambda: rfibench.classify(tmp_path / "noise.bin", format="ci8", sample_rate=25e6), 7)
-    report("classify, 50 million samples", ours_s, "real time at 25 MS/s", 2.0, 1)

@@ -1,46 +1,18 @@
-import time
-
 import pytest
 import torch
 
 import rfibench
 from rfibench.harness.device import choose_device
 from rfibench.harness.precision import autocast
-from rfibench.harness.steps import Trainer
 from rfibench.kernels.scan.op import scan_op
-from rfibench.runs.recipe import Recipe
 
 CPU = choose_device("cpu")
 SETTLING_STEPS = 3  # until the heap stops growing; the peers get as many
 
 
-def training_step(name, batch):
-    """The step that `run` takes, from raw records."""
-    trainer = Trainer(rfibench.create_model(name, "paper"), Recipe(), 0, 1000, CPU)
-    iq, labels = torch.randn(batch, 2, 4096), torch.randint(6, (batch,))
-    return lambda: trainer.step(iq, labels)
-
-
-def matrix_product_flops_per_s():
-    a, times = torch.randn(2048, 2048), []
-    for _ in range(10):
-        started = time.perf_counter()
-        with autocast(CPU):
-            a @ a
-        times.append(time.perf_counter() - started)
-    return 2 * 2048**3 / min(times)
-
-
-def test_vision_mamba_training(timed, peer, report):
+def test_vision_mamba_training(timed, peer, report, training_step):
     ours_s = timed(training_step("vision-mamba", 48), 3, SETTLING_STEPS) / 48
     report("Vision Mamba, training, a sample", ours_s, "mambapy", peer("vim_training"), 10)
-    flops = 3 * rfibench.profile("vision-mamba", "paper", latency=False).flops
-    report(
-        "Vision Mamba, training, a sample",
-        ours_s,
-        "its FLOPs at the matrix-product ceiling",
-        flops / matrix_product_flops_per_s(),
-    )
 
 
 def test_vision_mamba_forward(timed, peer, report):
@@ -72,7 +44,7 @@ def test_scan(timed, peer, report):
     )
 
 
-def test_resnet18_training(timed, peer, report):
+def test_resnet18_training(timed, peer, report, training_step):
     ours_s = timed(training_step("resnet18", 48), 3, SETTLING_STEPS) / 48
     report("ResNet18, training, a sample", ours_s, "timm, torch's defaults", peer("resnet18_defaults", tuned=False), 2)
     report("ResNet18, training, a sample", ours_s, "timm, tuned", peer("resnet18_tuned"), 0.9)
