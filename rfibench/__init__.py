@@ -25,6 +25,7 @@ _HOMES = {
     "import_recordings": "api.importing",
     "load": "api.datasets",
     "load_model": "api.models",
+    "mitigate": "api.mitigation",
     "profile": "api.models",
     "register_model": "models.registry",
     "report_incidents": "api.reporting",
@@ -43,6 +44,7 @@ if TYPE_CHECKING:  # Editors and type checkers read these imports instead.
     from rfibench.api.evaluation import evaluate_shifts as evaluate_shifts
     from rfibench.api.exporting import export as export
     from rfibench.api.importing import import_recordings as import_recordings
+    from rfibench.api.mitigation import mitigate as mitigate
     from rfibench.api.models import create_model as create_model
     from rfibench.api.models import load_model as load_model
     from rfibench.api.models import profile as profile

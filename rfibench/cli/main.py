@@ -17,7 +17,7 @@ from rfibench.errors import RfibenchError, explaining_the_machine
 
 COMMANDS = (
     *("build_dataset", "verify", "show", "publish", "ls", "run", "evaluate", "profile", "score", "compare"),
-    *("submit", "leaderboard", "classify", "report", "import_recordings", "export"),
+    *("submit", "leaderboard", "classify", "mitigate", "report", "import_recordings", "export"),
 )
 
 

@@ -27,6 +27,7 @@ from rfibench.recordings.sample_format import SampleFormat
 META, DATA = ".sigmf-meta", ".sigmf-data"
 RAW_ENDINGS = (".bin", ".dat", ".iq", ".raw", "", *ENDINGS)
 WHEREABOUTS = ("core:dataset", "core:metadata_only")
+IF_FREQUENCY = "rfibench:if_frequency"  # SigMF has no key of its own for where the band's centre lies.
 SHORT_CAPTURE = 4096  # Some recorders start a capture with every packet. Those that follow on are joined.
 LONGEST_OLD_LABEL = 64
 LARGEST = 2**62
@@ -45,6 +46,7 @@ class _Global(_Part):
     trailing_bytes: int = Field(0, ge=0)
     sha512: str | None = None
     recorder: Any = None
+    if_frequency: float | None = Field(None, alias=IF_FREQUENCY)
 
 
 class _Capture(_Part):
@@ -125,6 +127,10 @@ def open_sigmf(meta: File, flags: Flags, data: File | None = None) -> Iterator[R
         _require_whole(meta, data, metadata, length, header, n_bytes)
     starts = [min(max(each.sample_start - settings.offset, 0), length) for each in segments]
     captures = _captures(meta, segments, starts, length, settings.sample_rate)
+    if if_hz := settings.if_frequency:
+        captures = [
+            each._replace(centre_frequency_hz=(hz := each.centre_frequency_hz) and hz + if_hz) for each in captures
+        ]
     annotations = _annotations(metadata, captures)
     source = json.loads(text)
     source["global"] = {key: value for key, value in source["global"].items() if key not in WHEREABOUTS}
@@ -140,6 +146,7 @@ def open_sigmf(meta: File, flags: Flags, data: File | None = None) -> Iterator[R
             length=length,
             read=_reader(data, form, segments, [0, *starts[1:], length], channel, channels),
             captures=lambda: captures,
+            if_frequency_hz=if_hz,
             stream=str(channel) if channels > 1 else None,
             annotations=lambda: annotations,
             sigmf=source,

@@ -1,0 +1,113 @@
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rfibench.cli import options
+from rfibench.cli.output import print_json, print_parts
+from rfibench.cli.reading import reading_options, sky_options
+
+if TYPE_CHECKING:
+    from rfibench.monitor.mitigation.result import Mitigation, SkyChange
+    from rfibench.report.table import Table
+
+MOST_ROWS = 20
+NO_SKY = {
+    "none": "No GPS L1 C/A satellite was found, before or after. If the clock may be far off, try --clock-ppm 100.",
+    "too-short": "The recording is too short to look for satellites.",
+    "out-of-band": "GPS L1 lies outside the band, so no satellite was looked for.",
+}
+
+
+def _parts(done: "Mitigation", folder: Path) -> Iterator["Table | str"]:
+    from rfibench.recordings.file import printable
+    from rfibench.report.table import Table
+
+    copy = printable(folder / str(done.out))
+    yield f"{done.recording}: {done.duration_s:.6g} s written to {copy}, with {done.cleaned_share:.1%} of it filtered."
+    rows = [
+        (
+            "+".join(each.labels),
+            " then ".join(each.methods) or "none would gain",
+            f"{each.start_s:.6f}",
+            f"{each.end_s:.6f}",
+            f"{each.predicted_gain_db:+.1f}" if each.methods else "",
+        )
+        for each in done.treatments[:MOST_ROWS]
+    ]
+    headers = "Class", "Method", "Start, s", "End, s", "Predicted gain, dB"
+    yield Table(headers, rows, 2) if rows else "No interference was found, so every sample is as it was."
+    if more := len(done.treatments) + done.treatments_left_out - len(rows):
+        yield f"There are {more:,} more stretches, which --json and the copy's annotations list."
+    if done.sky_status in NO_SKY:
+        yield NO_SKY[done.sky_status]
+    for reading in done.sky if done.sky_status == "seen" else ():
+        yield from _sky_parts(reading)
+
+
+def _sky_parts(reading: "SkyChange") -> Iterator["Table | str"]:
+    from rfibench.report.table import Table
+
+    def level(cn0_dbhz: float | None) -> str:
+        return "not found" if cn0_dbhz is None else f"{cn0_dbhz:.1f}"
+
+    satellites = reading.satellites
+    gains_db = {
+        each.prn: each.after_dbhz - each.before_dbhz for each in satellites if each.before_dbhz and each.after_dbhz
+    }
+    before, after = (
+        sum(bool(each.before_dbhz) for each in satellites),
+        sum(bool(each.after_dbhz) for each in satellites),
+    )
+    mean = (
+        f", and those in both gained {statistics.fmean(gains_db.values()):.1f} dB"
+        if gains_db and reading.labels
+        else ""
+    )
+    yield (
+        f"GPS L1 C/A satellites at {reading.time_s:.3f} s ({'+'.join(reading.labels) or 'clean'}): "
+        f"{before} before and {after} after{mean}."
+    )
+    rows = [
+        (
+            str(each.prn),
+            f"{each.doppler_hz:+.0f}",
+            level(each.before_dbhz),
+            level(each.after_dbhz),
+            f"{gains_db[each.prn]:+.1f}" if each.prn in gains_db else "",
+        )
+        for each in satellites
+    ]
+    if rows:
+        yield Table(("PRN", "Doppler, Hz", "C/N0 before, dB-Hz", "C/N0 after, dB-Hz", "Gain, dB"), rows, 0)
+
+
+@click.command("mitigate")
+@click.argument("recording")
+@click.option(
+    "--out",
+    required=True,
+    type=options.PATH,
+    metavar="FILE.sigmf-meta",
+    help="The cleaned copy's metadata. Its samples go beside it, as 32-bit floats.",
+)
+@reading_options
+@click.option(
+    "--baseline",
+    type=options.PATH,
+    metavar="RECORDING",
+    help="A clean recording of the same receiver, whose passband, spurs and level then count as normal.",
+)
+@sky_options
+@options.as_json
+def command(recording: str, out: Path, as_json: bool, **settings: Any) -> None:
+    """Write a copy of a recording or a stream with the jammers taken out, for GPS L1 C/A."""
+    from rfibench.api.mitigation import mitigate
+
+    done = mitigate(recording, out, **settings)
+    if as_json:
+        print_json(done)
+    else:
+        print_parts(part for each in done.recordings or (done,) for part in _parts(each, out.parent))

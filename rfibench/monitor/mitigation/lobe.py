@@ -1,0 +1,53 @@
+"""The spectrum of the wanted signal, by which a correlator weighs all noise and interference."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rfibench.monitor.series import squared
+
+CORE = 0.7  # of the chip rate, on each side of the carrier: what even a narrow front end passes
+SEGMENT_CHIPS = 64
+FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Lobe:
+    """A code's carrier and its chip rate, both in cycles a complex sample.
+
+    `reach` is how many chip rates the front end passes on each side of the carrier, if a clean sky has shown that.
+    """
+
+    carrier: float
+    chip_rate: float
+    reach: float | None = None
+
+    @property
+    def segment(self) -> int:
+        """The samples over which `noise` is measured at a time."""
+        return 2 ** math.ceil(math.log2(SEGMENT_CHIPS / self.chip_rate))
+
+    def in_chips(self, frequencies: np.ndarray) -> np.ndarray:
+        """How many chip rates each frequency lies from the carrier."""
+        return ((frequencies - self.carrier + 0.5) % 1 - 0.5) / self.chip_rate
+
+    def density(self, bins: int, core: bool = False) -> np.ndarray:
+        """The signal's density in each bin of a DFT, against 1 at the carrier. Its `core` is sure to get through."""
+        chips = self.in_chips(np.fft.fftfreq(bins))
+        return np.square(np.sinc(chips)) * (np.abs(chips) < max(self.reach or 0, CORE) if core else 1)
+
+    def noise(self, x: np.ndarray) -> np.ndarray:
+        """The power in each segment, as a correlator feels it. Zeros fill the last."""
+        rest = -len(x) % self.segment
+        segments = (np.pad(x, (0, rest)) if rest else x).reshape(-1, self.segment)
+        return squared(np.fft.fft(segments, norm="ortho")) @ _pickup(self)
+
+
+@functools.lru_cache(64)
+def _pickup(lobe: Lobe) -> np.ndarray:
+    """A correlator's replica is sampled too, which folds its side lobes into the band."""
+    chips = lobe.in_chips(np.fft.fftfreq(lobe.segment)) + np.arange(-FOLDS, FOLDS + 1)[:, None] / lobe.chip_rate
+    weights = np.square(np.sinc(chips)).sum(axis=0)
+    return (weights / weights.sum()).astype(np.float32)

@@ -1,0 +1,103 @@
+"""Filters that turn down the parts of time and frequency in which interference stands over the noise.
+
+A correlator gains most when each part is weighted by the inverse of its power, and not by the inverse of its amplitude.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rfibench.monitor.mitigation.frames import analysed, power_of, synthesised
+from rfibench.monitor.mitigation.lobe import Lobe
+from rfibench.monitor.series import noise_under
+
+MOST_SAMPLED = 2**17  # values from which the floors of all bins are taken
+FEWEST_FRAMES = 48
+TRIMMED_MEAN = 0.843  # of Gaussian noise's powers under three times their mean
+SHORTEST_FADED = 256
+TINY = np.float32(1e-36)
+
+
+@dataclass(frozen=True)
+class Blank:
+    """Turn down samples whose power, averaged over 3 ** `passes` of them, is over `threshold` times the floor."""
+
+    passes: int
+    threshold: float
+    name = "blank"
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        power = power_of(x)
+        floor = _floors(power[None])[0]
+        for number in range(self.passes):
+            power = _with_neighbours(power[None], 3**number, 1.0)[0]
+        return x * _gains(power, self.threshold * floor)
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Weigh the cells of a spectrogram with frames of `size` samples.
+
+    A cell is turned down where it passes `threshold` times its own bin's floor, which blanks pulses, hops and sweeps.
+    Its power is first averaged with the frames on each side, and if `broad`, with the bins on each side too.
+
+    With a `share`, bins whose floor is raised are turned down as well, which notches tones, bands and combs of lines.
+    The noise is then taken to be the level under which this share of the wanted signal lies.
+    """
+
+    lobe: Lobe
+    size: int
+    threshold: float
+    broad: bool = False
+    share: float | None = None
+
+    @property
+    def name(self) -> str:
+        return "mask" if self.share is None else "notch"
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        cells = analysed(_faded(x, self.size // 8) if self.size >= SHORTEST_FADED else x, self.size)
+        power = power_of(cells)
+        floors = _floors(power[:, 1:-1])
+        if self.broad:
+            power = _with_neighbours(power.T, 1, 2.0).T
+        gains = _gains(_with_neighbours(power, 1, 2.0), self.threshold * floors[:, None])
+        if self.share is not None:
+            order = floors.argsort()
+            signal = self.lobe.density(self.size)[order].cumsum()
+            noise = floors[order[np.searchsorted(signal, self.share * signal[-1])]]
+            scatter = min(cells.shape[1], max(MOST_SAMPLED // self.size, FEWEST_FRAMES)) ** -0.5
+            gains *= np.minimum(noise * np.float32(1.1 + 4 * scatter) / floors, 1)[:, None]
+        cells *= gains
+        return synthesised(cells, len(x))
+
+
+def _floors(power: np.ndarray) -> np.ndarray:
+    """The mean power of each row while no pulse is on."""
+    step = power.shape[1] // max(min(MOST_SAMPLED // len(power), 4096), FEWEST_FRAMES)
+    sampled = np.ascontiguousarray(power[:, :: max(step - 1 + step % 2, 1)])
+    calm = sampled <= 3 * noise_under(sampled, 0.25)[:, None]
+    return (sampled * calm).sum(axis=1) / (calm.sum(axis=1, dtype=np.float32) * np.float32(TRIMMED_MEAN)) + TINY
+
+
+def _with_neighbours(power: np.ndarray, step: int, own: float) -> np.ndarray:
+    """The mean of each column, which counts `own` times, and of those a step away on each side."""
+    sums = power * np.float32(own)
+    sums[:, step:] += power[:, :-step]
+    sums[:, :-step] += power[:, step:]
+    sums *= np.float32(1 / (own + 2))
+    return sums
+
+
+def _gains(power: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    """1 up to the limit. The square makes up for a limit that lies well over the noise."""
+    gains = np.maximum(power, limit)
+    return np.square(np.divide(limit, gains, out=gains), out=gains)
+
+
+def _faded(x: np.ndarray, length: int) -> np.ndarray:
+    """A strong tone that began at once would spill into every bin of the first frame."""
+    ramp, x = np.hanning(2 * length)[:length].astype(np.float32), x.copy()
+    x[:length] *= ramp
+    x[-length:] *= ramp[::-1]
+    return x
