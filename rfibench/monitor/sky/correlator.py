@@ -16,8 +16,7 @@ from rfibench.monitor.series import decibels, squared, transform
 from rfibench.monitor.sky.lobe import BINS_HZ, PERIOD_S, POINTS, Lobe, code_density
 from rfibench.parallel import parallel_map
 
-SEARCH_HZ, SEARCH_STEP_HZ = 10e3, 500.0  # A satellite's Doppler shift takes up half of this range, and the clock half.
-SEARCH_PERIODS, QUICK_PERIODS = 10, 5  # A quick search still finds what is over 40 dB-Hz.
+SEARCH_HZ = 10e3  # A satellite's Doppler shift takes up half of this range, and a good clock the other half.
 CODES_AT_ONCE = 4  # few enough to stay in a core's cache
 # A peak must be as rare in noise as a normal value that lies this many deviations out.
 WORTH_TRYING = 4.3  # A search has 2.7 million cells, of which noise lifts about twenty this high,
@@ -28,6 +27,17 @@ MOST_PEAKS = 2  # of one code
 SETTLED_HZ = 30.0  # A Doppler shift that is this far off costs 0.01 dB.
 FRACTIONS = np.linspace(-0.5, 0.5, 9)  # of a sample, at which a peak's top is sought
 LAG_CHIPS = np.arange(POINTS) * CHIPS / POINTS
+
+
+class Effort(NamedTuple):
+    """How many milliseconds a search adds up, and how finely it steps through the Doppler shifts."""
+
+    periods: int
+    step_hz: float
+
+
+# These find nearly every satellite from about 38, 40 and 42 dB-Hz.
+THOROUGH, QUICK, ROUGH = Effort(10, 500.0), Effort(5, 500.0), Effort(5, 800.0)
 
 
 class Candidate(NamedTuple):
@@ -70,10 +80,10 @@ class Correlator:
             while self._take(candidate, needed):
                 needed = NEW
 
-    def search(self, quick: bool = False) -> None:
+    def search(self, effort: Effort = THOROUGH) -> None:
         """Look for every code at every delay and Doppler shift, and confirm the highest peaks."""
-        dopplers_hz = self.lobe.centre_hz + np.arange(-SEARCH_HZ, SEARCH_HZ + 1, SEARCH_STEP_HZ)
-        blocks = self.left[: QUICK_PERIODS if quick else SEARCH_PERIODS]
+        dopplers_hz = self.lobe.centre_hz + np.arange(-SEARCH_HZ, SEARCH_HZ + 1, effort.step_hz)
+        blocks = self.left[: effort.periods]
         spectra = [self._spectra(blocks, doppler_hz) * self._gains(doppler_hz) for doppler_hz in dopplers_hz]
 
         def search_codes(first: int) -> list[tuple[float, Candidate]]:

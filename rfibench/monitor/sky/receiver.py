@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rfibench.monitor.series import decibels
-from rfibench.monitor.sky.correlator import KNOWN, SEARCH_HZ, Candidate, Correlator, Peak
+from rfibench.monitor.sky.correlator import KNOWN, QUICK, ROUGH, SEARCH_HZ, THOROUGH, Candidate, Correlator, Peak
 from rfibench.monitor.sky.lobe import FEWEST_PERIODS, GLANCE_PERIODS, L1_HZ, Lobe, Tuning
 from rfibench.monitor.sky.readings import Satellite
 
@@ -89,11 +89,11 @@ class SkyReceiver:
     def search(self) -> Glance:
         """Search the samples of the last glance, and once more if what is found shows that satellites may be hidden."""
         noise = self._correlator.noise_density()
-        self._correlator.search(quick=len(self._correlator.peaks) >= RANKS)
+        self._correlator.search(QUICK if len(self._correlator.peaks) >= RANKS else THOROUGH)
         found = self._result()
         if not found.peaks:
             other = None if self.has_seen else self.tuning.other_reading()
-            if other and _searched(self._samples, other, found.periods).peaks:
+            if other and _strong_peaks(self._samples, other):
                 return self.retune(other)
             return found
         if (
@@ -129,21 +129,20 @@ class SkyReceiver:
         return glance
 
 
-def _searched(samples: np.ndarray, tuning: Tuning, periods: int) -> Correlator:
-    correlator = Correlator(Lobe.of(samples, tuning, periods))
-    correlator.search()
-    return correlator
+def _strong_peaks(samples: np.ndarray, tuning: Tuning) -> list[Peak]:
+    """Search just hard enough to tell whether the satellites are at this tuning."""
+    correlator = Correlator(Lobe.of(samples, tuning, min(tuning.periods_in(len(samples)), CLOCK_PERIODS)))
+    correlator.search(ROUGH)
+    return correlator.peaks
 
 
 def find_clock(samples: np.ndarray, tuning: Tuning, most_ppm: float, stop: threading.Event) -> Tuning | None:
     """Search ever further from L1 until a satellite shows, and return the tuning at which it does."""
-    periods = tuning.periods_in(len(samples))
     steps = int((most_ppm * 1e-6 * L1_HZ + SEARCH_HZ) / (2 * SEARCH_HZ))
     for step in (sign * size for size in range(1, steps + 1) for sign in (1, -1)):
         if stop.is_set():
             break
-        tried = tuning._replace(clock_hz=2 * SEARCH_HZ * step)
-        if peaks := _searched(samples, tried, min(periods, CLOCK_PERIODS)).peaks:
+        if peaks := _strong_peaks(samples, tuning._replace(clock_hz=2 * SEARCH_HZ * step)):
             return _with_stretch(samples, tuning._replace(clock_hz=peaks[0].doppler_hz), peaks[0].prn)
     return None
 

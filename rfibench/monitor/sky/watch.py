@@ -1,7 +1,6 @@
 """Watching the sky of one capture: when to glance at it, and what each glance means for the events."""
 
 import math
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 from rfibench.monitor.events import NOT_FINITE, SILENT, Event
@@ -45,7 +44,7 @@ class SkyWatch:
         self._peeks, self._routine = Budget(recording, PEEK_SAMPLES, 1), Budget(recording, *ROUTINE)
         self._changes, self._events = Budget(recording, *CHANGE), Budget(recording, *ONSET)
         self._open: Sequence[Track] = ()
-        self._ended: deque[Track] = deque(maxlen=64)
+        self._ended: list[Track] = []  # those that still reach into the tape
         self._losses: dict[Track, Thinned[tuple[float, Loss]]] = {}  # each with the time at which its glance ended
         self._onsets_s: list[float] = []
         self._start_s = self._next_s = math.nan  # The next glance starts no earlier than the second of these.
@@ -102,7 +101,7 @@ class SkyWatch:
 
     def _note(self, open_tracks: Sequence[Track], ended: Sequence[Track]) -> None:
         self._open = open_tracks
-        self._ended.extend(ended)
+        self._ended = [track for track in (*self._ended, *ended) if track.end_s > self._tape.start_s]
         for track in (*ended, *(track for track in open_tracks if track.confirmed)):
             if track not in self._losses:
                 self._losses[track] = Thinned(MOST_LOSSES)
