@@ -140,6 +140,12 @@ def test_noise_under_automatic_gain_is_a_weak_sky(level_db, basis, loss_db):
     assert "C/N0 against time" in Path("folder/report.html").read_text(encoding="utf-8")
 
 
+def test_a_weak_tone_that_was_always_on_does_not_excuse_a_fall():
+    x = clean() + field.at(field.tone(len(clean()), RATE, -417e3), -6)
+    noise = field.at(field.gaussian(np.random.default_rng(1), len(x)), 10)
+    assert "weak-sky" in field.labels(field.classify(skies.with_gain_control(x, noise, len(x) // 2), RATE))
+
+
 def test_noise_from_the_first_sample_is_a_weak_sky_against_a_baseline():
     np.save("baseline.npy", skies.sky(skies.drawn(LEVELS, seed=9), 0.04, RATE, seed=9))
     x = (clean() + field.at(field.gaussian(np.random.default_rng(1), len(clean())), 10))[:200_000] / 11**0.5

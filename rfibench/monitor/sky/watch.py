@@ -24,7 +24,7 @@ ROUTINE_S = 1.0  # between two glances while nothing changes
 # For each reason to glance: its price in samples read, and how many are saved up.
 ROUTINE, CHANGE, ONSET = (12e6, 8), (8e6, 16), (16e6, 12)
 GLANCES_INTO_EVENT = 2
-HARMLESS_DB = 1.0  # An emitter under the noise that should cost less than this explains no fall.
+HARMLESS_DB = 2.0  # An emitter under the noise that should cost less than this explains no fall.
 
 News = Iterator[Raised | Cleared]
 
@@ -148,7 +148,9 @@ class SkyWatch:
         yield from self.alarms.add(Seeing(glance, start_s, end_s, loss, has_emitter, is_explained))
         if self.alarms.doubt:
             self._in_a_row = max(self._in_a_row, 1)
-        elif self.alarms.all_is_well and not is_explained:
+        # An emitter that has been on all along is part of the usual sky, and one that came later is not.
+        is_usual = not is_explained and all(track.start_s <= self._usual.since_s for track in tracks)
+        if self.alarms.all_is_well and is_usual:
             self._usual.learn(glance, start_s)
 
     def _is_harmless(self, track: Track) -> bool:
