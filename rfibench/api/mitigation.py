@@ -8,6 +8,8 @@ from contextlib import closing, nullcontext
 from datetime import datetime
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 import rfibench
 from rfibench.api.monitoring import open_baseline, open_model, sample_progress, stopping_on_signals
 from rfibench.arguments import checked
@@ -96,7 +98,8 @@ def mitigate(
     finished = [output.finished() for output in outputs]
     _require_space([output for output, result in zip(outputs, finished, strict=True) if not result])
     results = []
-    with open_model(MONITOR, None) as network:
+    # The stretches already fill the cores, and threads of the BLAS would only get in their way.
+    with open_model(MONITOR, None) as network, threadpool_limits(1, "blas"):
         for each in recordings:
             require_rate(each.title, each.complex_rate_hz, network.name, network.task)
         for output, result in zip(outputs, finished, strict=True):
@@ -107,15 +110,21 @@ def mitigate(
 
 
 def _hashes(recordings: list[Recording], baseline: Path | None, settings: str) -> list[str | None]:
-    """For each stream of a file, a hash of all that its copy depends on, by which a repeated command knows its work."""
+    """For each stream of a file, a hash by which a repeated command knows its own work.
+
+    A file counts by its size, its time and its first bytes, since reading all of it once more may take minutes.
+    """
     if not (paths := {each.path for each in recordings if each.path}):
         return [None] * len(recordings)
-    files = [File.on_disk(path).digest("sha256") for path in (*sorted(paths), *filter(None, [baseline]))]
-    described = (
+    files = [
+        (path.stat().st_size, path.stat().st_mtime_ns, File.on_disk(path).head())
+        for path in (*sorted(paths), *filter(None, [baseline]))
+    ]
+    streams = [
         (each.title, each.datatype, each.sample_rate_hz, each.if_frequency_hz, each.sigmf) for each in recordings
-    )
+    ]
     return [
-        hashlib.sha256(repr((rfibench.__version__, files, settings, each)).encode()).hexdigest() for each in described
+        hashlib.sha256(repr((rfibench.__version__, files, settings, each)).encode()).hexdigest() for each in streams
     ]
 
 

@@ -14,14 +14,10 @@ if TYPE_CHECKING:
     from rfibench.report.table import Table
 
 MOST_ROWS = 20
-NO_SKY = {
-    "none": "No GPS L1 C/A satellite was found, before or after. If the clock may be far off, try --clock-ppm 100.",
-    "too-short": "The recording is too short to look for satellites.",
-    "out-of-band": "GPS L1 lies outside the band, so no satellite was looked for.",
-}
 
 
 def _parts(done: "Mitigation", folder: Path) -> Iterator["Table | str"]:
+    from rfibench.monitor.sky.readings import NOTES
     from rfibench.recordings.file import printable
     from rfibench.report.table import Table
 
@@ -41,9 +37,12 @@ def _parts(done: "Mitigation", folder: Path) -> Iterator["Table | str"]:
     yield Table(headers, rows, 2) if rows else "No interference was found, so every sample is as it was."
     if more := len(done.treatments) + done.treatments_left_out - len(rows):
         yield f"There are {more:,} more stretches, which --json and the copy's annotations list."
-    if done.sky_status in NO_SKY:
-        yield NO_SKY[done.sky_status]
-    for reading in done.sky if done.sky_status == "seen" else ():
+    if done.sky_status != "seen":
+        yield NOTES[done.sky_status] + " If the clock may be far off, try --clock-ppm 100." * (
+            done.sky_status == "none"
+        )
+        return
+    for reading in done.sky:
         yield from _sky_parts(reading)
 
 

@@ -43,8 +43,9 @@ class File:
                 return file.read(count)
 
         def beside(name: str) -> File | None:
-            # Path.is_file would raise for a name that is too long.
-            return cls.on_disk(path.parent / name) if os.path.isfile(path.parent / name) else None  # noqa: PTH113
+            # Most names are not there, and pathlib takes longer to spell one than the system does to look for it.
+            found = os.path.join(os.path.dirname(path), name)  # noqa: PTH118, PTH120
+            return cls.on_disk(Path(found)) if os.path.isfile(found) else None  # noqa: PTH113
 
         return cls(path, path, fetch, lambda: path.stat().st_size, beside, is_on_disk=True)
 

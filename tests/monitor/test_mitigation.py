@@ -141,6 +141,22 @@ def test_clean_stretches_keep_their_bits_and_blocks_leave_no_seam(name):
     assert done.cleaned_share == pytest.approx((stop - start) / len(x), abs=1e-4)
 
 
+def test_each_of_several_sweeps_is_filtered_when_there_is_no_time_to_search(sky, cn0, monkeypatch):
+    monkeypatch.setattr("rfibench.monitor.mitigation.plans.MOST_SAVED", 0)
+    first, second = (sky + field.at(field.sweep(COUNT, RATE, 3e6, period), 20) for period in (11e-6, 170e-6))
+    y, done = mitigated(np.concatenate([first, sky, second]))
+    assert [each.methods[0] == "cancel" for each in done.treatments] == [True, False]
+    assert min(cn0(y[:COUNT]), cn0(y[-COUNT:])) > cn0(sky) - 2
+
+
+def test_a_limiter_that_a_sweep_captures_now_and_then_is_not_made_worse(mislabel):
+    mislabel("chirp")
+    sky, rate = jamming.sky(40_960, 2.048e6, width=0.78, cn0_dbhz=50), 2.048e6
+    x = field.quantised(sky + 10 * jamming.jammer("a sweep of 1 ms", len(sky), rate, 0.5), 1)
+    cn0 = jamming.Correlator(sky, rate)
+    assert cn0(mitigated(x, rate)[0]) > cn0(x) + 0.5
+
+
 def test_samples_that_are_not_finite_do_not_spread(sky, cn0):
     x = jammed(sky, "a tone near L1", 20)
     x[30_000:30_003] = np.nan, np.inf, 1e30

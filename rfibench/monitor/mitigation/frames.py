@@ -31,23 +31,28 @@ def joined(frames: np.ndarray, length: int) -> np.ndarray:
 
 
 @functools.cache
-def taper(size: int) -> np.ndarray:
+def _taper(size: int) -> np.ndarray:
     """A Kaiser-Bessel-derived taper, whose squares add up to 1. A long one trades bins for far less leakage."""
     sums = np.kaiser(size // 2 + 1, min(1.2 * np.log2(size), 12)).cumsum()
     half = np.sqrt(sums[:-1] / sums[-1])
     return np.concatenate([half, half[::-1]]).astype(np.float32)
 
 
+def _tapered(frames: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """I and Q are scaled as real numbers, which is faster than a product of complex ones."""
+    return np.multiply(frames.view(np.float32), np.repeat(_taper(frames.shape[1]), 2), out=out).view(np.complex64)
+
+
 @functools.cache
 def _matrices(size: int) -> tuple[np.ndarray, ...]:
     """The tapered DFT of a frame's first half and of its second."""
-    return tuple(half.copy() for half in np.hsplit(np.fft.fft(np.diag(taper(size)), axis=0, norm="ortho"), 2))
+    return tuple(half.copy() for half in np.hsplit(np.fft.fft(np.diag(_taper(size)), axis=0, norm="ortho"), 2))
 
 
 def analysed(x: np.ndarray, size: int) -> np.ndarray:
     """The cells of time and frequency, with shape (bins, frames). White noise of power 1 gives cells of power 1/2."""
     if size > LONGEST_BY_MATRIX:
-        return np.fft.fft(framed(x, size) * taper(size), norm="ortho").T
+        return np.fft.fft(_tapered(framed(x, size)), norm="ortho").T
     halves, (first, second) = _padded(x, size // 2).reshape(-1, size // 2), _matrices(size)
     cells = first @ halves[:-1].T
     cells += second @ halves[1:].T
@@ -58,8 +63,7 @@ def synthesised(cells: np.ndarray, length: int) -> np.ndarray:
     """The inverse of `analysed`."""
     if (size := len(cells)) > LONGEST_BY_MATRIX:
         frames = np.fft.ifft(cells.T, norm="ortho")
-        frames *= taper(size)
-        return joined(frames, length)
+        return joined(_tapered(frames, out=frames.view(np.float32)), length)
     first, second = _matrices(size)
     halves = cells[:, :-1].T @ second.conj()
     halves += cells[:, 1:].T @ first.conj()

@@ -21,7 +21,7 @@ SHORTEST_LESSON, LONGEST_LESSON = 2**13, 2**17
 NOTCH_CHIPS = 512  # in the longest frame. Finer bins would resolve a strong satellite's own lines.
 USUAL_SHARE, DEEP_SHARE = 0.3, 0.03
 CLIMBS = 3
-WORTH_A_STEP_DB, WORTH_A_STAGE_DB = 0.12, 0.15
+WORTH_A_STEP_DB, WORTH_A_STAGE_DB = 0.12, 0.25
 LEAST_FOR_CODES_DB = 1.5  # A strong satellite is a code on a carrier too, and taking it out gains less than this.
 DEEP_HANDICAP_DB = 0.3  # Flattening the passband's slopes seems to gain a little, but the satellites share them.
 TEMPTING_DB = 1.5
@@ -70,10 +70,15 @@ class Search:
 
     def __init__(self, excerpts: Excerpts, labels: frozenset[str], period: float | None) -> None:
         self.trial, self.labels, self.period = excerpts.trial, labels, period
-        self.lesson = as_complex(excerpts.lesson) if len(excerpts.lesson) else np.empty(0, np.complex64)
+        self.lesson = excerpts.lesson
         self.scores: dict[Chain, Score] = {}
         self.sweeps: dict[tuple[Chain, int], Sweep] = {}
         self.longest = 2 ** int(math.log2(min(1.5 * NOTCH_CHIPS / self.trial.lobe.chip_rate, self.trial.length / 8)))
+
+    def hasty(self) -> Score:
+        """The best of the filters that need not learn, with no tuning."""
+        untouched = self.trial.untouched
+        return max([untouched, *self._tried(untouched, self._weightings(()), untouched)], key=_merit_db)
 
     def best(self, referee: Referee) -> Score:
         untouched = self.trial.untouched
@@ -125,8 +130,7 @@ class Search:
                 self.scores[chain] = score
                 yield score
 
-    def _candidates(self, before: Chain) -> Iterator[Filter]:
-        """A label may be wrong, so it rules out only the methods that take long to try."""
+    def _weightings(self, before: Chain) -> Iterator[Filter]:
         lobe = self.trial.lobe
         yield from (Blank(passes, threshold) for passes, threshold in ((0, 4.0), (1, 3.0), (3, 2.0), (5, 1.4)))
         yield from (Mask(lobe, size, 3.0) for size in (8, 32, 128, 512) if size <= self.longest)
@@ -134,13 +138,17 @@ class Search:
             yield Mask(lobe, size, 5.0, share=USUAL_SHARE)
         if not any(each.name == "notch" for each in before):  # It would take the first notch's bottom for the noise.
             yield Mask(lobe, self.longest // 2, 5.0, share=DEEP_SHARE)
+
+    def _candidates(self, before: Chain) -> Iterator[Filter]:
+        """A label may be wrong, so it rules out only the methods that take long to try."""
+        yield from self._weightings(before)
         if not (before or self.trial.is_coarse):
             yield Envelope(15)
         if PRN in self.labels or not (before or self.trial.is_coarse):
             yield Quadrature(15)
         # A second filter that learns is for what a notch leaves.
         if self.labels - {CW, NARROWBAND} and all(each.name == "notch" for each in before):
-            for size in (16, 32) if lobe.chip_rate > 0.08 else (32, 64):
+            for size in (16, 32) if self.trial.lobe.chip_rate > 0.08 else (32, 64):
                 yield from self._sweep(before, size)
 
     def _variants(self, before: Chain, stage: Filter) -> Iterator[Filter]:
@@ -163,11 +171,11 @@ class Search:
                 yield replace(stage, share=DEEP_SHARE / 5)
 
     def _sweep(self, before: Chain, size: int) -> Iterator[Sweep]:
-        """A short period has few different pieces: one at about every half sample."""
-        if 8 <= size <= 128 and len(self.lesson) >= SHORTEST_LESSON / 2:
+        """Long pieces differ more from each other, but a period holds only one for each of its samples."""
+        if 8 <= size <= 128 and self.lesson.size >= SHORTEST_LESSON:
             if (before, size) not in self.sweeps:
-                pieces = int(min(32 + 2 * size, 128, max(2 * (self.period or np.inf), 32)))
-                self.sweeps[before, size] = Sweep.learn(filtered(self.lesson, before), size, pieces)
+                pieces = int(min(64 if size <= 32 else 128, max(self.period or np.inf, 64)))
+                self.sweeps[before, size] = Sweep.learn(filtered(as_complex(self.lesson), before), size, pieces)
             yield self.sweeps[before, size]
 
 

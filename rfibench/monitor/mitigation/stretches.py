@@ -56,10 +56,12 @@ def stretches(
     store, cutter = _Store(recording), None
     with closing(judge(network, [replace(recording, read=store.read)], BATCH_WINDOWS, False, stop)) as steps:
         for step in steps:
+            if isinstance(step, Failure) and recording.length is not None:
+                raise step.error
             if cutter and step and not (isinstance(step, Judged) and step.capture == cutter.capture):
                 yield from cutter.cut(final=True)
                 cutter = None
-            if isinstance(step, Failure):
+            if isinstance(step, Failure):  # What a pipe gave until then has been kept.
                 raise step.error
             if isinstance(step, Judged):
                 if cutter is None:
@@ -75,11 +77,12 @@ class _Store:
 
     def __init__(self, recording: Recording) -> None:
         self.recording, self.arrived, self.blocks = recording, deque[np.ndarray](), deque[np.ndarray]()
-        self.first = self.given = 0
+        self.first = self.given = self.count = 0
 
     def read(self, start: int, stop: int | None, block: int) -> Iterator[np.ndarray]:
         for samples in self.recording.read(start, stop, block):
             self.arrived.append(samples)
+            self.count += len(samples)
             yield samples
 
     def take(self, start: int, stop: int) -> np.ndarray:
@@ -134,6 +137,8 @@ class _Cutter:
         self.edges, self.marks = np.append(self.edges, edges[1:]), np.append(self.marks, marks)
 
     def cut(self, final: bool) -> Iterator[Stretch]:
+        if final:  # The monitor may leave out the last few samples.
+            self.edges = np.append(self.edges[:-1], self.capture.stop or self.store.count)
         marks = _tidied(self.marks)
         end = len(marks) - UNSETTLED * (not final)
         for start, stop in _runs(marks[self.done : max(end, 0)], self.done):
