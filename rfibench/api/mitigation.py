@@ -18,6 +18,7 @@ from rfibench.files import AnyPath
 from rfibench.monitor.baseline import Baseline
 from rfibench.monitor.mitigation.account import Account
 from rfibench.monitor.mitigation.cleaning import clean
+from rfibench.monitor.mitigation.comparison import Comparison
 from rfibench.monitor.mitigation.output import Output, names_for
 from rfibench.monitor.mitigation.result import Mitigation, combined
 from rfibench.monitor.mitigation.stretches import stretches
@@ -144,7 +145,8 @@ def _write(network: Network, output: Output, baseline: Baseline | None, clock_pp
         sample_progress("Cleaning", 1) as advance,
         ThreadPoolExecutor(1) as background,
     ):
-        account = Account(recording, printable(output.meta.name), clock_ppm, background)
+        comparison = None if clock_ppm is None else Comparison(recording, clock_ppm, background)
+        account = Account(recording, printable(output.meta.name), comparison)
         with (
             output.writing(lambda: account.result) as write,
             closing(stretches(network, recording, baseline, stop)) as parts,

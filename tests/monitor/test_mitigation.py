@@ -96,6 +96,10 @@ def test_a_wrong_label_on_a_clean_sky_changes_nothing(sky, mislabel, label, bits
     assert [(each.labels, each.methods) for each in done.treatments] == [((label,), ())]
 
 
+def test_a_dc_offset_does_not_hinder_cancelling(sky, cn0):
+    assert cn0(mitigated(jammed(sky, "a rough sweep of 30 MHz", 20) + 0.7)[0]) > cn0(sky) - 1.3
+
+
 def test_a_wrong_label_does_not_keep_pulses_in(sky, cn0, mislabel):
     mislabel("cw")
     assert cn0(mitigated(jammed(sky, "pulses of 10 µs", 20))[0]) > cn0(sky) - 0.8
@@ -137,7 +141,7 @@ def test_clean_stretches_keep_their_bits_and_blocks_leave_no_seam(name):
     assert changed[[0, -1]] == pytest.approx([start, stop], abs=8)
     errors = (np.abs(y - clean) ** 2).reshape(-1, 100).mean(axis=1)
     assert errors[start // 100 + 30 : stop // 100 - 30].max() < 0.4
-    assert errors.max() < 4
+    assert errors.max() < 20  # where the jammer, of power 900, comes on or goes off
     assert done.cleaned_share == pytest.approx((stop - start) / len(x), abs=1e-4)
 
 

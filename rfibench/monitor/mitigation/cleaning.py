@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rfibench.monitor.mitigation.analytic import as_complex, as_read
+from rfibench.monitor.mitigation.excerpts import Excerpts
 from rfibench.monitor.mitigation.lobe import Lobe
 from rfibench.monitor.mitigation.passband import lobe_of
 from rfibench.monitor.mitigation.plans import Plans
 from rfibench.monitor.mitigation.satellites import best_for_satellites
-from rfibench.monitor.mitigation.search import Excerpts
 from rfibench.monitor.mitigation.stretches import Stretch
 from rfibench.monitor.mitigation.trial import Score, filtered
 from rfibench.monitor.series import decibels, quantile
@@ -57,9 +57,7 @@ def _jobs(
             lobe, samples = lobe_of(recording, tuning, stretch.clean, stretch.jammed), _finite(stretch.samples)
             noise = lobe.noise(x := as_complex(samples))
             excerpts = Excerpts.of(samples, lobe, noise)
-            referee = functools.partial(
-                best_for_satellites, samples, None if clock_ppm is None else tuning, clock_ppm or 0.0
-            )
+            referee = functools.partial(best_for_satellites, samples, tuning, clock_ppm)
             if score := plans.score_for(stretch, excerpts, referee):
                 job = functools.partial(_cleaned, stretch, x, noise, lobe, score, excerpts.segments)
         yield job
@@ -68,11 +66,9 @@ def _jobs(
 def _finite(samples: np.ndarray) -> np.ndarray:
     """With zeros for values that would spread through the filters."""
     largest = LOUDEST_POWER**0.5
-    return (
-        samples
-        if -largest < samples.min() <= samples.max() < largest
-        else np.where(np.abs(samples) < largest, samples, 0)
-    )
+    if -largest < samples.min() <= samples.max() < largest:
+        return samples
+    return np.where(np.abs(samples) < largest, samples, 0)
 
 
 def _untouched(stretch: Stretch) -> Cleaned:

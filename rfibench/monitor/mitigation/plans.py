@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from rfibench.monitor.mitigation.excerpts import Excerpts
 from rfibench.monitor.mitigation.lobe import Lobe
-from rfibench.monitor.mitigation.search import DOUBTFUL_SHARE, Excerpts, Referee, Search, least_gain_db
+from rfibench.monitor.mitigation.search import DOUBTFUL_SHARE, Referee, Search, least_gain_db
 from rfibench.monitor.mitigation.stretches import Stretch
 from rfibench.monitor.mitigation.trial import Chain, Score, Trial
 

@@ -13,10 +13,10 @@ USELESS_DBHZ, AMPLE_DBHZ = 30.0, 50.0
 
 
 def best_for_satellites(
-    samples: np.ndarray, tuning: Tuning | None, clock_ppm: float, chains: list[Chain]
+    samples: np.ndarray, tuning: Tuning | None, clock_ppm: float | None, chains: list[Chain]
 ) -> Chain | None:
     """The chain that leaves the most and the strongest satellites, or None if there are none to ask."""
-    if tuning is None:
+    if tuning is None or clock_ppm is None:
         return None
     middle, half = len(samples) // 2, tuning.samples_in(GLANCE_PERIODS) // 2 + 1
     samples, receiver, merits = samples[max(middle - half, 0) : middle + half], SkyReceiver(tuning), {}

@@ -3,61 +3,30 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from rfibench.monitor.emitters import CW, NARROWBAND, PRN
 from rfibench.monitor.mitigation.analytic import as_complex
-from rfibench.monitor.mitigation.lobe import Lobe
+from rfibench.monitor.mitigation.excerpts import SHORTEST_LESSON, Excerpts
 from rfibench.monitor.mitigation.projections import Envelope, Quadrature
 from rfibench.monitor.mitigation.sweeps import Sweep
-from rfibench.monitor.mitigation.trial import MARGIN, Chain, Filter, Score, Trial, filtered
-from rfibench.monitor.mitigation.weighting import Blank, Mask
+from rfibench.monitor.mitigation.trial import Chain, Filter, Score, Trial, filtered
+from rfibench.monitor.mitigation.weighting import Blank, Mask, Offset
 from rfibench.monitor.series import decibels
 
-TRIAL_SEGMENTS, SHORTEST_TRIAL, LONGEST_TRIAL = 32, 2**15, 2**16
-SHORTEST_LESSON, LONGEST_LESSON = 2**13, 2**17
 NOTCH_CHIPS = 512  # in the longest frame. Finer bins would resolve a strong satellite's own lines.
 USUAL_SHARE, DEEP_SHARE = 0.3, 0.03
 CLIMBS = 3
 WORTH_A_STEP_DB, WORTH_A_STAGE_DB = 0.12, 0.25
 LEAST_FOR_CODES_DB = 1.5  # A strong satellite is a code on a carrier too, and taking it out gains less than this.
 DEEP_HANDICAP_DB = 0.3  # Flattening the passband's slopes seems to gain a little, but the satellites share them.
-TEMPTING_DB = 1.5
+TEMPTING_DB = 1.5  # that the side lobes promise, for which the satellites are asked
+LEAST_OFFSET = 0.1  # of the noise that the first filter leaves, for a DC offset that is worth taking off before it
 DOUBTFUL_SHARE = 0.35  # of a satellite's amplitude. A filter that passes less may have taken the passband for a jammer.
 
 # From some chains, the one after which the satellites are best. None if they cannot tell.
 Referee = Callable[[list[Chain]], Chain | None]
-
-
-class Excerpts(NamedTuple):
-    """A trial on the part of a stretch that hurts most, and other samples from which a waveform may be learnt.
-
-    What was learnt from the trial's own samples would fit their noise too, and so would seem better than it is.
-    """
-
-    trial: Trial
-    lesson: np.ndarray
-    segments: slice  # of the stretch, that count in the trial
-
-    @classmethod
-    def of(cls, samples: np.ndarray, lobe: Lobe, noise: np.ndarray) -> "Excerpts":
-        """`noise` is that of each of the lobe's segments."""
-        step = 2 // samples.shape[1]
-        if len(samples) < 2 * SHORTEST_LESSON * step:
-            return cls(Trial(samples, lobe, whole=True), samples[:0], slice(None))
-        wanted = min(max(TRIAL_SEGMENTS * lobe.segment, SHORTEST_TRIAL), LONGEST_TRIAL, len(samples) // (2 * step))
-        count = max(wanted // lobe.segment, 1)
-        # The middle of a trial counts most, so that a lone pulse does not end up at its edge.
-        first = int(np.correlate(noise, np.hanning(count + 2)[1:-1]).argmax())
-        start, stop, longest = first * lobe.segment * step, (first + count) * lobe.segment * step, LONGEST_LESSON * step
-        lesson = max(samples[max(start - longest, 0) : start], samples[stop : stop + longest], key=len)
-        return cls(
-            Trial(samples[start:stop], lobe, whole=False),
-            lesson,
-            slice(first + count // MARGIN, first + count - count // MARGIN),
-        )
 
 
 def least_gain_db(trial: Trial) -> float:
@@ -81,29 +50,32 @@ class Search:
         return max([untouched, *self._tried(untouched, self._weightings(()), untouched)], key=_merit_db)
 
     def best(self, referee: Referee) -> Score:
-        untouched = self.trial.untouched
-        first = self._stage(untouched)
-        found = [first]
-        if first.chain:
-            # A tone must go before pulses are blanked, or the gaps would spread it, however little it alone gains.
-            notches = [each for each in self.scores.values() if each.chain[0].name == "notch"]
-            for start in {
-                first,
-                *([max(notches, key=_merit_db)] if notches and self.labels & {CW, NARROWBAND} else []),
-            }:
-                if _merit_db(second := self._stage(start)) > _merit_db(first) + WORTH_A_STAGE_DB:
-                    found.append(second)
-        best = max(found, key=_merit_db)
+        best = first = self._stage(untouched := self.trial.untouched)
+        for start in dict.fromkeys([first, *self._steady_starts(first)] if first.chain else []):
+            second = self._stage(start)
+            if _merit_db(second) > max(_merit_db(best), _merit_db(first) + WORTH_A_STAGE_DB):
+                best = second
         if _merit_db(best) < untouched.sinr_db + least_gain_db(self.trial):
             best = untouched
-        # Only the satellites can say whether the front end passes side lobes, or whether a code is one of theirs.
+        return self._refereed(best, referee)
+
+    def _steady_starts(self, first: Score) -> Iterator[Score]:
+        """What is steady had best go first, however little that alone gains, or the next filter would spread it."""
+        notches = [each for each in self.scores.values() if each.chain[0].name == "notch"]
+        if notches and self.labels & {CW, NARROWBAND}:
+            yield max(notches, key=_merit_db)
+        elif self.trial.untouched.noise - self.trial.noise_after((Offset(),)) > LEAST_OFFSET * first.noise:
+            yield self.trial.score((Offset(),))
+
+    def _refereed(self, best: Score, referee: Referee) -> Score:
+        """Only the satellites can say whether the front end passes side lobes, or whether a code is one of theirs."""
         bold = max([best, *self.scores.values()], key=lambda each: each.wide_sinr_db)
         tempting = self.trial.lobe.reach is None and bold.wide_sinr_db > best.wide_sinr_db + TEMPTING_DB
-        doubtful = best.chain and (best.passed < DOUBTFUL_SHARE or PRN in self.labels)
-        rivals = list(dict.fromkeys([best.chain, bold.chain if tempting else (), ()]))
-        if (tempting or doubtful) and (chosen := referee(rivals)) is not None:
-            return self.scores.get(chosen, untouched)
-        return best
+        if not (tempting or (best.chain and (best.passed < DOUBTFUL_SHARE or PRN in self.labels))):
+            return best
+        rivals = {each.chain: each for each in (best, bold if tempting else best, self.trial.untouched)}
+        chosen = referee(list(rivals))
+        return best if chosen is None else rivals[chosen]
 
     def _stage(self, before: Score) -> Score:
         """The best chain that adds at most one filter. The two most promising methods are tuned."""
@@ -147,7 +119,7 @@ class Search:
         if PRN in self.labels or not (before or self.trial.is_coarse):
             yield Quadrature(15)
         # A second filter that learns is for what a notch leaves.
-        if self.labels - {CW, NARROWBAND} and all(each.name == "notch" for each in before):
+        if self.labels - {CW, NARROWBAND} and all(each.name in ("notch", "offset") for each in before):
             for size in (16, 32) if self.trial.lobe.chip_rate > 0.08 else (32, 64):
                 yield from self._sweep(before, size)
 
@@ -171,10 +143,10 @@ class Search:
                 yield replace(stage, share=DEEP_SHARE / 5)
 
     def _sweep(self, before: Chain, size: int) -> Iterator[Sweep]:
-        """Long pieces differ more from each other, but a period holds only one for each of its samples."""
+        """Long pieces differ more from each other, but a period holds only about two for each of its samples."""
         if 8 <= size <= 128 and self.lesson.size >= SHORTEST_LESSON:
             if (before, size) not in self.sweeps:
-                pieces = int(min(64 if size <= 32 else 128, max(self.period or np.inf, 64)))
+                pieces = int(min(64 if size <= 32 else 128, max(2 * (self.period or np.inf), 64)))
                 self.sweeps[before, size] = Sweep.learn(filtered(as_complex(self.lesson), before), size, pieces)
             yield self.sweeps[before, size]
 

@@ -19,6 +19,16 @@ TINY = np.float32(1e-36)
 
 
 @dataclass(frozen=True)
+class Offset:
+    """Take off the DC offset, which lies on the carrier in many receivers."""
+
+    name = "offset"
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return x - x.mean()
+
+
+@dataclass(frozen=True)
 class Blank:
     """Turn down samples whose power, averaged over 3 ** `passes` of them, is over `threshold` times the floor."""
 
