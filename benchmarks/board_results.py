@@ -50,9 +50,9 @@ ENTRIES = {
         Entry("lfm-v1", "features", "compact"),
     ],
     "gnss": [
-        *(Entry("gnss-mix-v1", model, "augmented", tune=True) for model in PAPERS_SIX),
-        Entry("gnss-mix-v1", "monitor", "compact"),
-        Entry("gnss-mix-v1", "features", "compact"),
+        Entry("gnss-mix-v1", "features", "compact", 3),
+        Entry("gnss-mix-v1", "monitor", "compact", 3),
+        *(Entry("gnss-mix-v1", model, "augmented", 3 if model == "resnet18" else 1, tune=True) for model in PAPERS_SIX),
         Entry("gnss-v1", "monitor", "compact"),
     ],
 }
