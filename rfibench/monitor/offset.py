@@ -44,7 +44,7 @@ class Offset:
         moved = min(squared(offsets - own * scale).mean() for scale in (1.0, (power / self._beside) ** 0.5))
         if moved < WANDER * power:
             if power < EMITTER * self._beside:
-                weight = min(elapsed_s / DRIFT_S, 1.0)
+                weight = min(abs(elapsed_s) / DRIFT_S, 1.0)
                 self._own += weight * (mean - own)
                 self._beside += weight * (power - self._beside)
             return mean, None

@@ -22,13 +22,15 @@ HALF_HEIGHT, GAP_HEIGHT = 0.4, 0.1  # of a folded pulse: where its width is read
 class Pulses(NamedTuple):
     """How many pulses there are and in which rows, their usual width, and the share of time that they take.
 
-    `kurtosis` is that within them: 1 for a carrier or a sweep, and 2 for noise or OFDM. `gaps` marks the other samples.
+    `share` is theirs of all power over the noise. `kurtosis` is that within them: 1 for a carrier or a sweep, and 2 for
+    noise or OFDM. `gaps` marks the other samples.
     """
 
     number: int
     rows: np.ndarray
     width: float
     duty: float
+    share: float
     kurtosis: float
     gaps: np.ndarray
 
@@ -59,11 +61,14 @@ def pulses_in(envelopes: np.ndarray, band: float) -> Pulses | None:
     chosen = np.flatnonzero(whole | ~whole.any())[:MOST_MEASURED]
     tops = [_top_of(level, starts[number], stops[number], noise) for number in chosen]
     widths = np.array([top.stop - top.start for top in tops])
+    energies = np.append(0, np.cumsum(envelope - noise, dtype=np.float64))
+    energy = float((energies[stops] - energies[starts]).sum())
     return Pulses(
         number=len(starts),
         rows=np.unique(np.concatenate([starts, stops - 1]) // length),
         width=float(np.sort(widths)[len(widths) // 4 : len(widths) - len(widths) // 4].mean()),
         duty=float((stops - starts).sum() / len(envelope)),
+        share=energy / max(float(energies[-1]), energy, noise),
         kurtosis=float(np.average([kurtosis_of(envelope[top]) for top in tops], weights=widths)),
         gaps=~raised.reshape(envelopes.shape),
     )

@@ -47,9 +47,9 @@ HARMONICS = 3  # that matter
 
 NOISE_QUANTILE, QUANTILE_ERROR = 0.3, 1.85  # The noise is read at this quantile, whose error is so many of a mean's.
 QUIET_SHARE = 0.08  # of frames: the quietest, which lie between bursts even if those are on most of the time
-# They are gaps if they have under this share of the mean power, alone or over so many frames, which scatter less.
-QUIET_POWERS = {1: 0.35, 8: 0.5}
-QUIET_BIAS = 1.25  # by which frames that are picked for being quiet read too low
+# Taken so many at a time, they are gaps if they have under this share of the mean power, which noise never has. Having
+# been picked for being quiet, they then read too low by this factor.
+GAP_TESTS = (1, 0.35, 1.25), (8, 0.55, 1.1)
 LOUD_FRAME = 5  # times the noise. A frame's mean power never reaches that by chance.
 SPARSE_BAND, SPARSE_BIN = 0.85, 0.5  # Noise under these shares of the mean shows that a band, or a bin, is not steady.
 
@@ -192,9 +192,9 @@ class Survey:
 def _steady_under(cells: np.ndarray) -> np.ndarray:
     """Estimate the power that is always there in each bin, from spectra of shape (frames, bins)."""
     under, powers = noise_under(np.ascontiguousarray(cells.T), NOISE_QUANTILE), cells.sum(axis=1)
-    for frames, most in QUIET_POWERS.items():  # Bursts that are on most of the time hide the quantile.
+    for frames, most, bias in GAP_TESTS:  # Bursts that are on most of the time hide the quantile.
         even = smoothed(powers, frames)
         quiet = even <= quantile(even, QUIET_SHARE)
         if powers[quiet].mean() < most * powers.mean():
-            return np.minimum(under, QUIET_BIAS * smoothed(cells[quiet].mean(axis=0), 3))
+            return np.minimum(under, bias * smoothed(cells[quiet].mean(axis=0), 3))
     return under

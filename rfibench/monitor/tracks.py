@@ -32,6 +32,7 @@ SLOW_WINDOWS = 4  # A period of more windows than this is too long for a survey 
 NEAR_TONE, DRIFTED_TONE = 8 / POINTS, 1 / FRAME  # how far a tone may be from its track, at once and when next seen
 ALIKE_DB = 6  # Two sightings may be of one emitter if their levels are within this.
 BURST_DB = 3  # Noise that fills the passband for a moment is a burst from this level, which no change of gain reaches.
+LONGEST_BURST_S = 0.01  # Wi-Fi's longest packets take 5.5 ms.
 # A track that is too brief to be confirmed is still an event from these levels, with and without the network's word,
 BRIEF_SURE_DB, BRIEF_DB = -4, 0
 BRIEF_CONFIDENCE = 0.999  # or from this confidence, for a class that no measurement knows.
@@ -62,7 +63,7 @@ class Track:
 
     def __init__(self, axes: Axes, first: Piece) -> None:
         self.axes, self.start_s, self.end_s, self.last = axes, first.start_s, first.end_s, first
-        self.confirmed = self.sure = False
+        self.confirmed = self.sure = self._is_bursty = False
         self.windows = self.pulses = 0
         self.votes: Counter[str] = Counter()
         self.averages = Averages()
@@ -80,7 +81,22 @@ class Track:
 
     @property
     def gap_s(self) -> float:
-        return longest_gap_s(self.label, self.period, self.axes)
+        return longest_gap_s(WIDEBAND if self._may_be_burst else self.label, self.period, self.axes)
+
+    @property
+    def _may_be_burst(self) -> bool:
+        """Whether it is a step so brief and so high that it is a packet, should another follow."""
+        is_high = (self.last.level_db or 0) > BURST_DB
+        return self.label == POWER_STEP and is_high and self.end_s - self.start_s < LONGEST_BURST_S
+
+    @property
+    def has_bursts(self) -> bool:
+        return self._may_be_burst or (self.label == WIDEBAND and (self._is_bursty or not self._is_unbroken))
+
+    def as_bursts(self) -> None:
+        """Count its steps, past and future, as bursts of a wide band."""
+        self.votes[WIDEBAND] += self.votes.pop(POWER_STEP, 0)
+        self._is_bursty = True
 
     @property
     def _windows_spanned(self) -> float:
@@ -92,9 +108,12 @@ class Track:
 
     def add(self, piece: Piece) -> None:
         emitter = piece.emitter
+        has_come_again = self.windows and piece.start_s > self.end_s + self.axes.window_s / 2 and self.has_bursts
         self.start_s, self.end_s = min(self.start_s, piece.start_s), max(self.end_s, piece.end_s)
         self.windows, self.pulses = self.windows + piece.windows, self.pulses + (emitter.pulses or 0)
         self.votes[emitter.label] += piece.windows * (SURE_VOTES if emitter.sure else 1)
+        if has_come_again or self._is_bursty:
+            self.as_bursts()
         self.sure, self.last = self.sure or emitter.sure, piece
         self.averages.add(emitter, piece.windows, piece.received, piece.sighting.floor)
         if piece.sighting.since_s is None:  # Otherwise it was taken for the offset, and its frequency not measured.
@@ -260,7 +279,7 @@ class Tracker:
                 continue
             else:
                 if track.label == POWER_STEP:  # Too brief for a change of gain, it is a burst of noise.
-                    track.votes = Counter({WIDEBAND: 1})
+                    track.as_bursts()
                 yield Seen(track, track.last)
             track.settle_period(self.now_s)
             yield Ended(track)
@@ -310,7 +329,7 @@ def _is_renamed(track: Track, piece: Piece) -> bool:
     is_near = piece.start_s - track.end_s < GAP_WINDOWS * track.axes.window_s
     is_alike = abs(levels_db[0] - levels_db[1]) < ALIKE_DB
     if labels == {POWER_STEP, WIDEBAND}:  # A long burst fills the passband as a step does.
-        return is_near and min(levels_db) > BURST_DB
+        return (is_near and min(levels_db) > BURST_DB) or (track.has_bursts and piece.level_db is not None)
     if not labels.isdisjoint(FAULTS) or (CW in labels and not labels <= {CW, NARROWBAND, CHIRP}):
         return False
     may_be_slow_sweep = CHIRP in labels and not (track.period or emitter.period)

@@ -18,7 +18,7 @@ from rfibench.monitor.offset import Offset
 from rfibench.monitor.real_samples import Converted
 from rfibench.monitor.recall import Outline, Recall
 from rfibench.monitor.scenes import SEED_WINDOWS, Scene
-from rfibench.monitor.series import squared
+from rfibench.monitor.series import runs, squared
 from rfibench.monitor.survey import Survey
 from rfibench.monitor.tones import Followed, followed_at, is_same_line, line_band
 from rfibench.suites.task import CLEAN
@@ -27,6 +27,8 @@ from rfibench.suites.task import CLEAN
 # A coarse one is meant to have a third there, so it is saturated only if that goes from under the second to the third.
 SATURATED_SHARE, COARSE_USUAL_SHARE, COARSE_SATURATED_SHARE = 0.25, 0.5, 0.8
 FULL_SPAN = 0.9  # of the widest span that the values have had. A converter that clips uses all of it.
+FEWEST_BURSTS = 3  # Two loud stretches may be the noise before a jammer, and after automatic gain has recovered.
+LOUDER = 1.5  # times the power of the gaps, from which a window holds a burst
 STEP_MISFIT = 3  # times the noise. Noise that fills the passband leaves up to this much where its shape differs.
 # A single window is plain noise if no bin is this many times those that lie so far away, and its kurtosis is near 2.
 PEAK_HEIGHT, PEAK_REACH, KURTOSIS_ERROR = 2, 3, 0.25
@@ -76,7 +78,7 @@ class Watch:
         for label, faulty in ((SILENT, look.silent), (NOT_FINITE, look.not_finite)):
             if faulty.any():
                 yield Sighting(Emitter(label), np.flatnonzero(faulty), look.x, look.power, None)
-        for scene in scenes:
+        for scene in scenes if self.floor.is_known else _gaps_first(look, scenes):
             offset, earlier = self._offset.of(look, scene, float(times_s[scene.windows[0]]))
             if earlier:
                 tone = Emitter(CW, earlier.power, earlier.noise, line_band(0.0), 0.0)
@@ -122,7 +124,7 @@ class Watch:
             return through_saturation(found, survey)
         if noise.learnt and noise.gain > 1 and floor.is_step(noise.gain) and not survey.spikes.any():
             most = STEP_MISFIT * noise.spectrum.sum()
-            found = [each for each in found if each.label != WIDEBAND or (each.power or 0) > most]
+            found = [each for each in found if not _may_be_misfit(each) or (each.power or 0) > most]
         self._teach_floor(survey, noise, found)
         if not floor.stepped or any(each.label == WIDEBAND for each in found):
             return found
@@ -159,6 +161,21 @@ def _is_plainly_clean(look: Look, proposed: dict[str, float]) -> bool:
     spectrum, reach = look.spectrum[0], PEAK_REACH
     has_peak = (spectrum[reach:-reach] > PEAK_HEIGHT * np.maximum(spectrum[: -2 * reach], spectrum[2 * reach :])).any()
     return not (has_peak or any(chance > HINTED for name, chance in proposed.items() if name != CLEAN))
+
+
+def _may_be_misfit(emitter: Emitter) -> bool:
+    """Whether an emitter may be only where noise that fills the passband differs from the passband's shape."""
+    return emitter.label == WIDEBAND or (emitter.label == NARROWBAND and not emitter.sure)
+
+
+def _gaps_first(look: Look, scenes: list[Scene]) -> list[Scene]:
+    """Put the quietest steady scene first if louder ones come and go, so that no long burst is learnt as the floor."""
+    if len(scenes) < 2 or not (steady := [scene for scene in scenes if scene.steady]):
+        return scenes
+    quietest = min(steady, key=lambda scene: look.power[scene.whole].mean())
+    if len(runs(look.power > LOUDER * look.power[quietest.whole].mean())) < FEWEST_BURSTS:
+        return scenes
+    return [quietest, *(scene for scene in scenes if scene is not quietest)]
 
 
 def _against_earlier_noise(emitter: Emitter, followed: list[Followed]) -> Emitter:

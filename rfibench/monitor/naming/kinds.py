@@ -42,6 +42,7 @@ SWEEP_REPEATS, GATING_REPEATS = 0.1, 0.05
 MOST_DUTY = 0.75  # What is on for more of the time is steady, with dips.
 SPARSE_DUTY = 0.3  # Narrow noise fades in and out, but is never on for as little as this.
 FLATTENED = 0.25  # the network's probability from which spikes behind a coarse converter are pulses
+PEAKS_OF_NOISE = 0.3  # Pulses with less of the excess power are only the peaks of weak bursts or of fading noise.
 FADING_WIDTH = 0.01  # of the rate. Noise in a narrower band fades slowly enough to look like pulses.
 CARRIER_WIDTH = 0.004  # of the rate: the widest that phase noise and drift make a carrier
 STEADIER_THAN_NOISE = 1.95  # the kurtosis under which a constant envelope must be part of the samples
@@ -185,14 +186,16 @@ def _by_measurement(evidence: Evidence, chances: Chances) -> str | None:
         return None
     if evidence.has_bursts:
         return WIDEBAND
+    least = 2 * UNPROPOSED if evidence.survey.deviation > ROUGH else UNPROPOSED
+    is_strong = evidence.excess.sum() >= least * evidence.noise_power
     if (pulses := evidence.pulses) and pulses.duty < MOST_DUTY:
+        are_peaks_of_noise = is_strong and pulses.share < PEAKS_OF_NOISE
         may_be_fading = evidence.width <= FADING_WIDTH and pulses.kurtosis > modulation.CONSTANT_KURTOSIS
-        if pulses.duty < SPARSE_DUTY or not may_be_fading:
+        if not (are_peaks_of_noise or (may_be_fading and pulses.duty >= SPARSE_DUTY)):
             return PULSED
     if _has_flattened_pulses(evidence, chances) and evidence.survey.deviation < ROUGH:
         return PULSED
-    least = 2 * UNPROPOSED if evidence.survey.deviation > ROUGH else UNPROPOSED
-    if evidence.excess.sum() < least * evidence.noise_power:
+    if not is_strong:
         return None
     if evidence.bend.is_significant and evidence.bend.share > BEND_UNPROPOSED:
         return CHIRP
