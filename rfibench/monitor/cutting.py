@@ -30,7 +30,7 @@ def _model_class() -> Any:
 
 
 def without_views(content: bytes) -> bytes | None:
-    """The same model with the views as its inputs, or None unless the views are there as `export` writes them."""
+    """Make the views the model's inputs. Give None unless they are in its graph as `export` writes them."""
     model = _model_class().FromString(content)
     graph, names = model.graphs[0], {*SHAPES, SAMPLES}
     views = [node for node in graph.nodes if "".join(node.names).startswith(NODE_PREFIX)]

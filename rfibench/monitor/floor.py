@@ -14,6 +14,8 @@ from rfibench.monitor.tones import SAME_LINE, Line
 STEP_DB = 1.7  # An abrupt 2 dB is a step, and this leaves room for the error in measuring it.
 RISE_DB = 5.9  # So is 6 dB over the first floor, however slowly it came.
 HYSTERESIS_DB = 0.5  # A step lasts until the level is this far back within its limit, so that it does not flicker.
+DRIFT_DB_PER_S = 0.6  # A gain may drift by 3 dB in 6 s.
+UNSEEN_S = 1.0  # The noise is measured more often than this, unless an emitter hides it.
 BETWEEN_BURSTS_DB = 4.0  # A steady level within this of the noise between bursts is that noise, and no long burst.
 
 PASSBAND_DB = 8.0  # The gain is measured in the bins that are within this of the passband's top,
@@ -53,6 +55,7 @@ class Floor:
         self.shape = np.ones(BINS)  # the noise's spectrum at the first gain
         self.present = 1.0  # the gain last measured
         self.clipped = 1.0  # the share of values at the converter's ends when the floor was first learnt
+        self.now_s = self._level_s = 0.0  # the time of the scenes that it is given, and when `level` last held
         self._forget()
 
     def _forget(self) -> None:
@@ -97,14 +100,24 @@ class Floor:
         return SPUR_DRIFT * max(gain, 1.0) * max(near, default=0.0)
 
     def is_step(self, gain: float) -> bool:
-        change_db = abs(decibels(gain / (self.level or gain)))
-        return self._has_risen(gain) or change_db > STEP_DB - self._slack_db
+        """Whether this gain is a step. While the noise could not be seen, it may have drifted, which is no step."""
+        if self._has_risen(gain):
+            return True
+        level, least_db = self.level or gain, STEP_DB - self._slack_db
+        change_db = abs(decibels(gain / level))
+        if gain < level and abs(decibels(gain)) < least_db:
+            return False  # A jammer that had neared slowly is off, and the first floor is back.
+        if not self.stepped or change_db < abs(decibels(self.present / level)) - STEP_DB:
+            least_db += DRIFT_DB_PER_S * max(self.now_s - self._level_s - UNSEEN_S, 0)
+        return change_db > least_db
 
     def follow(self, survey: Survey, noise: Noise, emitted: float, spurs: list[Line], bursts: bool) -> None:
         """Take in a scene whose noise can be seen, beside narrow emitters of this power, or between `bursts`."""
         is_clearer = survey.scene.steady and abs(decibels(noise.gain)) < self._doubt_db
         if is_clearer or emitted < self._beside / 2:  # Automatic gain had turned the noise down for what has gone.
             self._forget()
+        if not self.is_known or abs(decibels(noise.gain / (self.level or 1.0))) < HYSTERESIS_DB:
+            self._level_s = self.now_s
         if not self.is_known:
             if len(survey.sampled) >= SEED_WINDOWS:
                 self._begin(survey, emitted, spurs, bursts)
@@ -114,7 +127,7 @@ class Floor:
             return  # A strong emitter turns the gain down, and what the converter makes of it adds to the noise.
         self.present, self.stepped = noise.gain, self.is_step(noise.gain)
         if not self.stepped and len(survey.sampled) >= SEED_WINDOWS:
-            self.level = noise.gain
+            self.level, self._level_s = noise.gain, self.now_s
             if not emitted and survey.scene.steady:
                 self._learn(survey.steady / noise.gain, [])
 

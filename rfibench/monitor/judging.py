@@ -1,4 +1,4 @@
-"""From recordings to looks and their scenes, on all cores and in flat memory."""
+"""From recordings to looks and their scenes, on several cores and in flat memory."""
 
 import functools
 import math
@@ -32,8 +32,9 @@ from rfibench.suites.task import CLEAN
 
 MANY_WINDOWS = 3000  # From about this many through the network, its `for_many` repays the time that it takes to load.
 PROBED_SHARE = 1 / 16  # of windows, about, that the network reads
-SNAPSHOT_WINDOWS = 8
-TICK_S = 0.1
+SNAPSHOT_WINDOWS = 8  # Captures up to this long are judged without threads.
+MOST_WORKERS = 4  # One thread measures all scenes, so more would only hold more looks in memory.
+TICK_S = 0.1  # after which the caller gets a turn, even if nothing has come
 
 
 class Finished(NamedTuple):
@@ -83,9 +84,9 @@ def judge(
 def _jobs(
     network: Network, sources: Iterable[Recording | Failure], batch: int, with_spectra: bool, stop: threading.Event
 ) -> Iterator[_Job | None]:
-    """Gather about a look's worth of work at a time, across captures and files. That of a pipe never waits for more.
+    """Yield jobs of about a look's worth of windows each, across captures and files. A pipe's never waits for more.
 
-    None comes before each recording that is more than snapshots.
+    Before each recording that is longer than a snapshot, yield None, which says that threads are now worth having.
     """
     function, for_many, expected = network.probabilities, network.for_many, 0.0
     reads_all = not set(network.task.classes) <= {*KINDS, CLEAN}
@@ -126,6 +127,7 @@ def _jobs(
 
 
 def _pieces(network: Network, recording: Recording, stop: threading.Event) -> Iterator[_Piece]:
+    """Cut each capture of a recording into looks, and leave out the captures that are too short for the model."""
     shortest, longest, skipped = input_span(recording, network.shortest_record), 0, 0
     even = replace(recording, read=in_blocks(recording, stop))
     for capture in recording.captures():
@@ -137,9 +139,9 @@ def _pieces(network: Network, recording: Recording, stop: threading.Event) -> It
                 yield _Piece(recording, capture, time.time(), cuts)
     if not longest:
         raise RfibenchError(f"{recording.title} holds no samples.")
-    needs = f"the model needs {shortest:,} or more"
+    needs, holds = f"the model needs {shortest:,} or more", "has captures of" if skipped > 1 else "has"
     if longest < shortest:
-        raise RfibenchError(f"{recording.title} has {'captures of ' * (skipped > 1)}{longest:,} samples, and {needs}.")
+        raise RfibenchError(f"{recording.title} {holds} {longest:,} samples, and {needs}.")
     if skipped:
         say(f"Note: {skipped:,} of the captures in {recording.title} have too few samples and are left out; {needs}.")
 
@@ -147,11 +149,12 @@ def _pieces(network: Network, recording: Recording, stop: threading.Event) -> It
 def _judge(
     function: Probabilities, batch: int, reads_all: bool, with_spectra: bool, items: list[_Piece | Finished | Failure]
 ) -> list[Step]:
+    """Sort each piece into scenes, and pass the other items through. `reads_all` has the network read every window."""
     pieces = {place: item for place, item in enumerate(items) if isinstance(item, _Piece)}
     looks = {place: look_at(piece.cuts) for place, piece in pieces.items()}
 
     def read(wanted: dict[int, np.ndarray]) -> np.ndarray:
-        """The probabilities of some windows of each of some looks, whose windows are equally long."""
+        """Compute the probabilities of some windows of each of some looks, whose windows are equally long."""
         x = np.concatenate([_for_network(pieces[place], looks[place], windows) for place, windows in wanted.items()])
         iq = np.stack([x.real, x.imag], axis=1)
         found = np.concatenate([function(iq[start : start + batch]) for start in range(0, len(iq), batch)])
@@ -182,13 +185,14 @@ def _judge(
 
 
 def _for_network(piece: _Piece, look: Look, windows: np.ndarray) -> np.ndarray:
+    """Give some windows as the network was trained on them: without their offsets, and with the IF at 0 Hz."""
     return Axes.of(piece.recording, look.x.shape[1]).turned(look.x[windows] - look.offset[windows, None])
 
 
 def _in_order(jobs: Iterator[_Job]) -> Generator[Step | None, None, None]:
-    """Run jobs on all cores. A thread of its own draws them, so that a pipe that stalls holds back no result."""
-    pool = ThreadPoolExecutor(cores())
-    pending: queue.Queue[Future[list[Step]] | BaseException | None] = queue.Queue(2 * cores())
+    """Run jobs on several cores. A thread of its own draws them, so that a pipe that stalls holds back no result."""
+    pool = ThreadPoolExecutor(workers := min(cores(), MOST_WORKERS))
+    pending: queue.Queue[Future[list[Step]] | BaseException | None] = queue.Queue(workers)
 
     def draw() -> None:
         try:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rfibench.monitor.looks import Look
+from rfibench.monitor.looks import CHUNK_WINDOWS, Look
 from rfibench.monitor.series import BINS, spectra_in
 from rfibench.monitor.windows import Axes
 
@@ -10,8 +10,9 @@ COLUMNS = 1024
 
 
 def spectra(look: Look) -> np.ndarray:
-    """Each window's power in each of `BINS` bins, without its DC offset."""
-    return spectra_in(look.x[:] - look.offset[:, None], BINS)
+    """Compute each window's power in each of `BINS` bins, without its DC offset."""
+    chunks = (slice(start, start + CHUNK_WINDOWS) for start in range(0, len(look.x), CHUNK_WINDOWS))
+    return np.concatenate([spectra_in(look.x[chunk] - look.offset[chunk, None], BINS) for chunk in chunks])
 
 
 class Overview:
@@ -34,6 +35,6 @@ class Overview:
         self._counts[columns.astype(int)] += counts
 
     def columns(self) -> np.ndarray:
-        """A power spectrum for each stretch of `column_s`. It is zero where no window lies."""
+        """Give a power spectrum for each stretch of `column_s`. It is zero where no window lies."""
         counts = np.trim_zeros(self._counts, "b")
         return self._sums[: len(counts)] / np.maximum(counts, 1)[:, None]

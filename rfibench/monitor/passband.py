@@ -24,7 +24,7 @@ SKIRT_BINS = 5  # beside a foot, which the emitter's own skirt may still raise
 # How far a plateau's middle lies from the tuned frequency, in halves of its width. A filter would be centred on it.
 OFF_CENTRE, OFF_CENTRE_IF_SUSPECTED = 1.0, 0.6
 SLOPE_BINS = 20  # beside a foot, in which the passband's slope is measured
-KNEE_BINS, KNEE_DB = 30, 6.0  # A skirt that shows at a foot levels off within about this far, and this much higher.
+KNEE_BINS, KNEE_DB = 30, 3.5  # A skirt that shows at a foot levels off in about this far, and at most this much higher.
 
 
 class _Plateau(NamedTuple):
@@ -42,7 +42,7 @@ def guessed_floor(spectrum: np.ndarray, deviation: float, centre: float, suspect
     `deviation` is each bin's relative error, and `centre` the frequency to which the receiver is tuned. `suspected`
     says that the network proposes a wide emitter, and `clipped` that the converter distorts.
     """
-    floor = _under_humps(spectrum, deviation)
+    floor, in_hump = _under_humps(spectrum, deviation)
     levels = 10 * np.log10(floor + 1e-9 * floor.max())
     if (plateau := _highest_plateau(levels)) is None:
         return floor
@@ -53,20 +53,22 @@ def guessed_floor(spectrum: np.ndarray, deviation: float, centre: float, suspect
         if off_centre > OFF_CENTRE_IF_SUSPECTED or fall_db > STOPBAND_DB:
             return _with_passband_under(floor, levels, plateau)
     # The slope beside it may also be the skirt of a gentle filter, or the distortion of a coarse converter.
-    is_plain = plateau.upright and deviation < ROUGH and not clipped
+    # And where a hump lies on a filter's slope, bridging it leaves a step that only looks like an upright edge.
+    is_bridged = any(in_hump[max(foot - EDGE_BINS, 0) : foot + EDGE_BINS].any() for foot in (start, stop))
+    is_plain = plateau.upright and deviation < ROUGH and not (clipped or is_bridged)
     if off_centre > OFF_CENTRE or (is_plain and _inner_fall_db(levels, plateau) > STOPBAND_DB / 2):
         return _with_passband_under(floor, levels, plateau)
     return floor
 
 
-def _under_humps(spectrum: np.ndarray, deviation: float) -> np.ndarray:
-    """Smooth a spectrum, the more the rougher it is, and bridge its narrow humps."""
+def _under_humps(spectrum: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
+    """Smooth a spectrum, the more the rougher it is, and bridge its narrow humps. Also mark the bins of those."""
     size = 1 + 2 * round(20 * deviation**2 + 0.6)
     error = deviation / size**0.5
     even = quantile(neighbours(spectrum, size // 2), 0.5, axis=0)
     base = without_humps(even) * (1 + error)  # Cutting off humps cuts off the scatter's upper half too.
     in_hump = neighbours(even > base * (HUMP + 2 * error), 2).any(axis=0)
-    return np.where(in_hump, base, np.minimum(smoothed(np.minimum(spectrum, 2 * even), size), 2 * base))
+    return np.where(in_hump, base, np.minimum(smoothed(np.minimum(spectrum, 2 * even), size), 2 * base)), in_hump
 
 
 def _highest_plateau(levels: np.ndarray) -> _Plateau | None:

@@ -11,14 +11,14 @@ REACH = 2 * REAL_MARGIN  # of the filter, in real samples on each side
 
 
 def portable_from_real(windows: np.ndarray) -> np.ndarray:
-    """With the generator's own filter, so that an imported dataset has the same bytes on every processor."""
+    """Convert with the generator's own filter, so that an imported dataset has the same bytes everywhere."""
     from rfibench.dsp import real_if  # It loads Numba, which takes longer than classifying a small file.
 
     return np.array([real_if.from_real(window) for window in windows], np.float32)
 
 
 def from_real(windows: np.ndarray) -> np.ndarray:
-    """The same filter in NumPy. Mixing down by a quarter of the rate leaves even samples in I and odd ones in Q."""
+    """Convert with that filter in NumPy. Mixing by a quarter of the rate leaves even samples in I and odd ones in Q."""
     padded = np.pad(windows, ((0, 0), (0, windows.shape[1] % 2)))
     iq = np.array([[np.correlate(window[part::2], taps()[part]) for part in range(2)] for window in padded])
     iq[:, :, 1::2] *= -1
@@ -46,7 +46,7 @@ class Converted:
 
 @functools.cache
 def taps() -> np.ndarray:
-    """For the even and for the odd samples, with the mixer's signs."""
+    """Make the filter's taps for the even and for the odd samples, with the mixer's signs."""
     frequencies, lags = (np.arange(-2 * REACH, 2 * REACH) + 0.5) / (2 * REACH), np.arange(-REACH, REACH + 2)
     gains = (1 + (frequencies / 0.48) ** 96) ** -0.5  # the half band of `dsp.real_if`, to which a test holds these
     response = np.cos(np.pi * np.outer(lags, frequencies)) @ gains * np.hanning(2 * REACH + 3)[1:] / (2 * REACH)

@@ -9,6 +9,7 @@ import numpy as np
 POINTS = 4096  # of a fine spectrum
 BINS = 256  # of the spectra in which bands are measured
 FRAME = 64  # samples in a frame, and bins in its spectrum
+GOLDEN = (math.sqrt(5) - 1) / 2
 PEDESTAL = 0.087  # under a raised cosine, which makes it Hamming's taper
 
 
@@ -129,8 +130,14 @@ def runs(flags: np.ndarray) -> np.ndarray:
 
 
 def evenly(values: np.ndarray, most: int) -> np.ndarray:
-    """Pick at most this many of the values, from the middles of equal parts."""
-    return values if len(values) <= most else values[(2 * np.arange(most) + 1) * len(values) // (2 * most)]
+    """Pick at most this many of the values, one from each equal part.
+
+    The place within a part moves on by the golden ratio, so that the picks do not fall in step with any period.
+    """
+    if len(values) <= most:
+        return values
+    bounds, places = np.arange(most + 1) * len(values) // most, (0.5 + GOLDEN * np.arange(most)) % 1
+    return values[bounds[:-1] + (places * np.diff(bounds)).astype(int)]
 
 
 def vertex(values: np.ndarray, place: int) -> float:

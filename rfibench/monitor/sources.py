@@ -28,7 +28,7 @@ class Failure(NamedTuple):
 
 
 def told_apart(paths: Sequence[Path]) -> list[tuple[Path, str]]:
-    """Each distinct path, with as many of the folders above it as tell apart those that share a name."""
+    """Pair each distinct path with as many of the folders above it as tell apart those that share a name."""
     named = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100  (A link keeps its own name.)
     depth = 1
     while len({path.parts[-depth:] for path in named}) < len(named):

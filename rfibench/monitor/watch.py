@@ -74,7 +74,7 @@ class Watch:
         `each` has every window's probabilities, if the model knows classes that no measurement does. `times_s` are the
         edges of the windows, and `followed` the tones that were on before the look.
         """
-        self._windows += len(look.x)
+        self._windows, self.floor.now_s = self._windows + len(look.x), float(times_s[-1])
         for label, faulty in ((SILENT, look.silent), (NOT_FINITE, look.not_finite)):
             if faulty.any():
                 yield Sighting(Emitter(label), np.flatnonzero(faulty), look.x, look.power, None)
@@ -84,7 +84,7 @@ class Watch:
                 tone = Emitter(CW, earlier.power, earlier.noise, line_band(0.0), 0.0)
                 total = np.full(len(look.x), earlier.power + earlier.noise)
                 yield Sighting(tone, scene.windows[:1], look.x, total, earlier.noise, since_s=earlier.since_s)
-            emitters = self._emitters(look, scene, offset, float(times_s[-1]), followed)
+            emitters = self._emitters(look, scene, offset, followed)
             if each is not None:
                 emitters = with_own_classes(emitters, self.classes, scene.windows, each[scene.windows])
             received = look.power + squared(look.offset - np.complex64(offset))
@@ -99,15 +99,14 @@ class Watch:
         """Whether the capture so far is too short to teach a floor."""
         return self._windows < SEED_WINDOWS
 
-    def _emitters(
-        self, look: Look, scene: Scene, offset: complex, now_s: float, followed: list[Followed]
-    ) -> list[Emitter]:
+    def _emitters(self, look: Look, scene: Scene, offset: complex, followed: list[Followed]) -> list[Emitter]:
+        """Give a scene's emitters, and measure them only if no recent scene has looked the same."""
         proposed = dict(zip(self.classes, scene.probabilities.tolist(), strict=True))
         if len(look.x) == 1 and not self.floor.is_known and _is_plainly_clean(look, proposed):
             return []
         if self._is_snapshot:
             return with_masked(self._measure(Survey(look, scene, offset, followed), proposed, followed), proposed)
-        outline = Outline.of(look, scene, offset)
+        outline, now_s = Outline.of(look, scene, offset), self.floor.now_s
         if (emitters := self._recall.emitters_of(outline, now_s)) is None:
             emitters = self._measure(Survey(look, scene, offset, followed), proposed, followed)
             self._recall.keep(outline, emitters, now_s)
@@ -129,6 +128,8 @@ class Watch:
         if not floor.stepped or any(each.label == WIDEBAND for each in found):
             return found
         before, now = floor.step_powers
+        if now > before and all(each.label == CW for each in found):  # Added noise need not have the passband's shape.
+            now = float(survey.spectrum.sum())
         step = Emitter(POWER_STEP, now - before if now > before else None, before, edges(noise.spectrum))
         return [*(_against_earlier_noise(each, followed) for each in found), step]
 

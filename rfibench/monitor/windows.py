@@ -12,6 +12,9 @@ from rfibench.recordings.recording import Recording, input_span
 BATCH_WINDOWS = 32  # few enough to stay in a core's cache
 # Noise never holds one value this long, so such a run is a dropout, which would otherwise look like a pulse's edge.
 SILENT_RUN = 128
+_RUN = b"\1" * (SILENT_RUN - 1)
+AT_END = 0.98  # of the largest value: the two ends of an integer format differ by a step
+MOST_RESTS = 8  # values that are tried. A clipped tone rests on four corners.
 QUIETEST_POWER, LOUDEST_POWER = 1e-30, 1e30  # what float32 arithmetic on the samples can hold
 
 
@@ -86,36 +89,43 @@ def prepare(recording: Recording, cuts: Cuts) -> Windows:
 
 
 def faults(cuts: Cuts, power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which windows are silent, and which are not finite."""
+    """Mark the windows that are silent, and those that are not finite."""
     not_finite = ~(power < LOUDEST_POWER)
     return (_dropouts(cuts) | (power < QUIETEST_POWER)) & ~not_finite, not_finite
 
 
 def _dropouts(cuts: Cuts) -> np.ndarray:
-    """Windows in which one value lasts too long for noise, unless that is a slow tone clipped at each end in turn."""
+    """Mark the windows in which one value lasts too long for noise, unless that is a slow tone that clips."""
     samples = np.ascontiguousarray(cuts.samples, np.float32)
     values = samples.view(np.complex64 if samples.shape[1] == 2 else np.float32)[:, 0]
     words = values.view(f"u{values.itemsize}")
-    repeats, run = (words[1:] == words[:-1]).tobytes(), b"\1" * (SILENT_RUN - 1)
-    if run not in repeats:  # A search for so long a text skips most of the bytes.
+    repeats = (words[1:] == words[:-1]).tobytes()
+    if _RUN not in repeats:  # A search for so long a text skips most of the bytes.
         return np.zeros(cuts.windows, bool)
     starts = range(0, cuts.windows * cuts.hop, cuts.hop)
-    places = np.array([repeats.find(run, start, start + cuts.span - 1) for start in starts])
-    parts = np.abs(samples[np.isfinite(values)])
-    at_ends = (places >= 0) & (np.abs(samples[places]).min(axis=1) >= 0.98 * parts.max(initial=0))
-    lasting = np.frombuffer(repeats, bool)[: -(SILENT_RUN - 1)] & (words[SILENT_RUN:] == words[:-SILENT_RUN])
-    held = np.unique(values[:-SILENT_RUN][lasting & np.frombuffer(repeats, bool)[SILENT_RUN - 1 :]][:: SILENT_RUN // 8])
-    turns = at_ends.any() and sum(run in (values == each).tobytes() for each in held[:8] if each) > 1
-    return (places >= 0) & ~(at_ends & turns)
+    places = np.array([repeats.find(_RUN, start, start + cuts.span - 1) for start in starts])
+    stuck, held = places >= 0, np.abs(samples[places]).min(axis=1)
+    if not held[stuck].any():
+        return stuck
+    at_ends = stuck & (held >= AT_END * np.abs(samples[np.isfinite(values)]).max(initial=0))
+    return stuck & ~at_ends if at_ends.any() and _rests_on_several(values) else stuck
+
+
+def _rests_on_several(values: np.ndarray) -> bool:
+    """Whether two values other than zero each last long, as when a clipped tone rests at each end in turn."""
+    coarse = values[:: SILENT_RUN // 2]
+    repeated = np.unique(coarse[1:][coarse[1:] == coarse[:-1]])
+    largest = repeated[np.argsort(-np.abs(repeated))[:MOST_RESTS]]
+    return sum(_RUN in (values == each).tobytes() for each in largest if each) > 1
 
 
 def _alias(recording: Recording) -> float:
-    """Where the IF appears once sampled, in cycles a sample from -1/2 to 1/2."""
+    """Find where the IF appears once sampled, in cycles a sample from -1/2 to 1/2."""
     return ((recording.if_frequency_hz or 0) / recording.sample_rate_hz + 0.5) % 1 - 0.5
 
 
 def band_offset(recording: Recording) -> float:
-    """Where the IF lies in the complex samples before they are moved to baseband, in cycles a sample."""
+    """Find where the IF lies in the complex samples before they are moved to baseband, in cycles a sample."""
     return 2 * abs(_alias(recording)) - 0.5 if recording.is_real else _alias(recording)
 
 
@@ -136,13 +146,13 @@ class Axes(NamedTuple):
         return cls(length, length / rate_hz, band_offset(recording), -rate_hz if mirrored else rate_hz)
 
     def hertz(self, frequency: Any) -> Any:
-        """From cycles a sample to the distance from the IF."""
+        """Convert cycles a sample to hertz from the IF."""
         return (frequency - self.offset) * self.rate_hz
 
     def turned(self, x: np.ndarray) -> np.ndarray:
-        """The same samples with the IF at zero frequency."""
+        """Move the IF to zero frequency."""
         return x * np.exp(-2j * np.pi * self.offset * np.arange(x.shape[-1])).astype(np.complex64) if self.offset else x
 
     def centred(self, x: np.ndarray) -> np.ndarray:
-        """A copy with the IF at zero frequency, and the band the right way round."""
+        """Make a copy with the IF at zero frequency, and the band the right way round."""
         return np.array(self.turned(x) if self.rate_hz > 0 else self.turned(x).conj())

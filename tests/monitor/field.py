@@ -1,10 +1,17 @@
 """Receivers and emitters, simulated with SciPy alone and apart from the suites' generator. Noise has power 1."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import fft, signal
 
 import rfibench
+from rfibench.files import packaged
+from rfibench.monitor.engine import scan
+from rfibench.monitor.runtime import open_network
+from rfibench.monitor.tally import Settings
+from rfibench.recordings.recording import Recording, one_capture
 
 WINDOW = 4096
 
@@ -102,6 +109,17 @@ def classify(x, rate, **options):
     return rfibench.classify("x.npy", sample_rate=rate, **options)
 
 
+def classify_as_made(blocks, rate, **changes):
+    """Classify a stream of these blocks without storing it, by the shipped network with any changes to it."""
+
+    def read(*_):
+        return (x.astype(np.complex64, copy=False).view(np.float32).reshape(-1, 2) for x in blocks)
+
+    stream = Recording(None, "cf32_le", rate, None, read, one_capture(None), name="made")
+    (scanned,) = scan(replace(open_network(packaged("baselines") / "monitor.onnx"), **changes), [stream], Settings())
+    return scanned.found
+
+
 def labels(found):
     return sorted(event.label for event in found.events)
 
@@ -158,8 +176,8 @@ def check(case, clean, rate, start):
     for _, level_db, label, measures in emitters:
         (event,) = (each for each in found.events if each.label == label)
         assert event.start_s == pytest.approx(start * WINDOW / rate, abs=0.01)
-        hides_the_noise = (case, start) == ("noise over 60%", 0)
-        error_db = 5.5 if hides_the_noise else 3 if case in ROUGH_LEVELS else 1.5
+        hides_the_passband = (case, start) == ("noise over 60%", 0)
+        error_db = 3 if hides_the_passband or case in ROUGH_LEVELS else 1.5
         assert event.jnr_db == pytest.approx(level_db, abs=error_db), event
         for key, (value, error) in measures.items():
             assert getattr(event, key) == pytest.approx(value, abs=error), (key, event)

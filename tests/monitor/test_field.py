@@ -30,6 +30,7 @@ def test_a_steady_weak_tone_and_then_noise_are_two_events(clean):
     steady, step = classify(x, RATE).events
     assert (steady.label, steady.start_s, steady.end_s) == ("cw", 0, COUNT / RATE)
     assert (step.label, step.start_s) == ("power-step", 50 * WINDOW / RATE)
+    assert steady.jnr_db == pytest.approx(-8, abs=0.5)
 
 
 def test_two_tones_have_an_event_each_and_a_mirror_image_has_none(clean):
@@ -60,12 +61,24 @@ def test_a_converter_alone_is_no_event_and_far_too_much_gain_is_saturation(clean
         assert labels(classify(quantised(clean, bits, 0.2), RATE)) == ["saturated"]
 
 
-def test_drift_is_no_event_and_hides_no_jammer():
-    count = 3000 * WINDOW  # 6 s
-    x = np.resize(noise(500 * WINDOW), count) * 10 ** np.linspace(0, 3 / 20, count, dtype=np.float32)
-    x[-200 * WINDOW :] += at(pulses(200 * WINDOW, 2.048e6, 10e-6, 200e-6), 3)
-    (event,) = classify(x, 2.048e6).events
-    assert (event.label, event.start_s) == ("pulsed", pytest.approx(5.6, abs=0.01))
+def over_time(seconds, gain_db, jammer=lambda _: 0):
+    """Classify noise at 2 MS/s under a gain that depends on the time, with a jammer that does."""
+    block, random = 96 * WINDOW, np.random.default_rng(0)
+    pool = noise(2 * block).astype(np.complex64)
+    times_s = np.arange(0, seconds, block / 2e6)
+    blocks = ((pool[random.integers(block) :][:block] + jammer(t)) * float(10 ** (gain_db(t) / 20)) for t in times_s)
+    return field.classify_as_made(blocks, 2e6)
+
+
+def test_drift_is_no_event_and_hides_no_jammer_even_if_it_goes_on_under_one():
+    train = at(pulses(96 * WINDOW, 2e6, 12.8e-6, 256e-6), 3).astype(np.complex64)
+    (event,) = over_time(7, lambda t: min(t / 2, 3), lambda t: train if 1 < t < 6 else 0).events
+    assert (event.label, [event.start_s, event.end_s]) == ("pulsed", pytest.approx([1.1, 6.1], abs=0.1))
+
+
+def test_twenty_decibels_in_a_minute_are_a_step_from_six_on_until_the_jammer_is_off():
+    (event,) = over_time(61, lambda t: t / 3 if t < 60 else 0).events
+    assert (event.label, [event.start_s, event.end_s]) == ("power-step", pytest.approx([18, 60], abs=0.6))
 
 
 @pytest.mark.parametrize("step_db", [2, -2])
@@ -74,14 +87,11 @@ def test_an_abrupt_two_decibels_is_a_step(clean, step_db):
     assert (event.label, event.over_floor_db) == ("power-step", pytest.approx(step_db, abs=0.15))
 
 
-@pytest.mark.parametrize(("width_hz", "label"), [(None, "power-step"), (1.2e6, "wideband")])
-def test_a_jammer_that_nears_slowly_is_not_learnt(width_hz, label):
-    count = 2000 * WINDOW
+def test_a_band_that_nears_slowly_is_not_learnt():
+    count = 1000 * WINDOW
     ramp, floor = 10 ** np.linspace(0, 20 / 20, count, dtype=np.float32), np.resize(noise(250 * WINDOW), count)
-    x = floor + (ramp - 1) * np.resize(at(band(COUNT, RATE, width_hz, 2e5), -9), count) if width_hz else floor * ramp
-    found = classify(x, RATE)
-    assert (len(found.incidents), found.events[-1].label, found.events[-1].end_s) == (1, label, count / RATE)
-    assert width_hz or found.events[0].start_s == pytest.approx(0.3 * count / RATE, abs=0.1)
+    found = classify(floor + (ramp - 1) * np.resize(at(band(COUNT, RATE, 1.2e6, 2e5), -9), count), RATE)
+    assert (len(found.incidents), found.events[-1].label, found.events[-1].end_s) == (1, "wideband", count / RATE)
 
 
 def test_a_baseline_makes_a_narrow_passband_and_a_spur_normal_and_shows_what_fills_the_band():

@@ -12,6 +12,7 @@ from rfibench.monitor.emitters import (
     CERTAIN,
     CHIRP,
     CW,
+    HINTED,
     HOPPING,
     KINDS,
     NARROWBAND,
@@ -79,8 +80,10 @@ def kinds_in(evidence: Evidence, chances: Chances) -> list[str]:
 
 def _is_chirp(evidence: Evidence, _: Chances) -> bool:
     bend = evidence.bend
+    if bend.is_significant and bend.share > BEND_IN_BURSTS:
+        return True
     if evidence.has_bursts:
-        return bend.is_significant and bend.share > BEND_IN_BURSTS
+        return False
     if bend.is_significant:  # If windows are alike and yet hold a weak sweep, that sweep must repeat within them.
         moves = evidence.shows_power and not evidence.survey.scene.steady
         return moves or bend.share > BEND_ALONE or evidence.sweep_period is not None
@@ -195,10 +198,15 @@ def _by_measurement(evidence: Evidence, chances: Chances) -> str | None:
             return PULSED
     if _has_flattened_pulses(evidence, chances) and evidence.survey.deviation < ROUGH:
         return PULSED
+    # A sweep that grows through a scene leaves the network's mean in doubt, and must not be learnt as the floor.
+    if (
+        (is_strong or chances[CHIRP] > HINTED)
+        and evidence.bend.is_significant
+        and evidence.bend.share > BEND_UNPROPOSED
+    ):
+        return CHIRP
     if not is_strong:
         return None
-    if evidence.bend.is_significant and evidence.bend.share > BEND_UNPROPOSED:
-        return CHIRP
     # A gated or clipped carrier has a line in x² too, but also lines of its own.
     is_spread = evidence.width > NARROW / 4 and not evidence.lies_in_lines
     if is_spread and _is_code(evidence) and evidence.code.share > CODE_UNPROPOSED:

@@ -26,6 +26,7 @@ from rfibench.monitor.pulses import folded_width
 from rfibench.monitor.series import POINTS
 
 MOST_HUMPS = 4
+RIPPLE = 0.3  # of the noise, by which a passband may stand over a floor that was guessed
 BORDERLINE = 0.85 * NARROW  # From this width, the network decides whether a band is wide.
 LEAST_SHARE = 0.03  # of the power: the least that one of several emitters is given. Skirts and distortion have less.
 # Of two kinds, the one that comes first here has the surer measurement of its own power.
@@ -60,8 +61,8 @@ def _emitter(evidence: Evidence, label: str, power: np.ndarray) -> Emitter:
     noise = float(evidence.noise.before.sum())
     if label not in (NARROWBAND, CW):
         return Emitter(label, float(power.sum()), noise, evidence.band_of(power))
-    deviation = evidence.survey.deviation
-    band = evidence.band_of(main_hump(power, deviation * evidence.noise.spectrum) if deviation > ROUGH else power)
+    error = max(evidence.survey.deviation, 0.0 if evidence.noise.learnt else RIPPLE)
+    band = evidence.band_of(main_hump(power, error * evidence.noise.spectrum) if error > ROUGH else power)
     return Emitter(label, float(power.sum()), noise, band, sum(band) / 2)
 
 
@@ -89,12 +90,14 @@ def _noise_and_power(evidence: Evidence, kinds: list[str]) -> tuple[float, np.nd
 
     The floor is too high if it was guessed under an emitter that fills the band, or if automatic gain has turned the
     noise down since it was learnt. What the emitter's structure leaves unexplained is then the better measure.
+    It is the only one, if the emitter shows in no spectrum.
     """
     before, learnt = evidence.noise.before, evidence.noise.learnt
     noise = float(before.sum())
     if not learnt or evidence.total < 2 * noise:
         unexplained = _unexplained_share(evidence, kinds) * evidence.total
-        if unexplained < noise * (UNDER_LEARNT if learnt else UNDER_GUESSED):
+        most = noise * (UNDER_LEARNT if learnt else UNDER_GUESSED) if evidence.shows_power else evidence.total
+        if unexplained < most:
             lower = max(unexplained, LEAST_NOISE * evidence.total)
             under = before * (lower / noise) if learnt else _cut_down(before, lower)
             return lower, np.maximum(evidence.survey.spectrum - under, 0)
