@@ -79,6 +79,7 @@ def kinds_in(evidence: Evidence, chances: Chances) -> list[str]:
 
 
 def _is_chirp(evidence: Evidence, _: Chances) -> bool:
+    """A sweep moves steadily in frequency, or else repeats as flashes that are too brief to show any."""
     bend = evidence.bend
     if bend.is_significant and bend.share > BEND_IN_BURSTS:
         return True
@@ -110,6 +111,7 @@ def _is_plainly_swept(evidence: Evidence) -> bool:
 
 
 def _is_pulsed(evidence: Evidence, chances: Chances) -> bool:
+    """Pulses are seen one by one, or as spikes behind a coarse converter, or else as a period of the envelope."""
     if evidence.pulses:
         return evidence.pulses.duty < MOST_DUTY and not evidence.has_bursts
     is_certain = chances[PULSED] > CERTAIN
@@ -160,6 +162,7 @@ def _is_wideband(evidence: Evidence, chances: Chances) -> bool:
 
 
 def _is_hopping(evidence: Evidence, _: Chances) -> bool:
+    """Hops have no sign of their own, so any added power will do, unless it comes in packets or is plain noise."""
     if evidence.has_bursts:
         return False
     return evidence.is_evident or evidence.is_spiky or (evidence.has_risen and evidence.kurtosis < STEADIER_THAN_NOISE)
@@ -199,11 +202,8 @@ def _by_measurement(evidence: Evidence, chances: Chances) -> str | None:
     if _has_flattened_pulses(evidence, chances) and evidence.survey.deviation < ROUGH:
         return PULSED
     # A sweep that grows through a scene leaves the network's mean in doubt, and must not be learnt as the floor.
-    if (
-        (is_strong or chances[CHIRP] > HINTED)
-        and evidence.bend.is_significant
-        and evidence.bend.share > BEND_UNPROPOSED
-    ):
+    may_be_sweep = is_strong or chances[CHIRP] > HINTED
+    if may_be_sweep and evidence.bend.is_significant and evidence.bend.share > BEND_UNPROPOSED:
         return CHIRP
     if not is_strong:
         return None
