@@ -47,9 +47,12 @@ HARMONICS = 3  # that matter
 
 NOISE_QUANTILE, QUANTILE_ERROR = 0.3, 1.85  # The noise is read at this quantile, whose error is so many of a mean's.
 QUIET_SHARE = 0.08  # of frames: the quietest, which lie between bursts even if those are on most of the time
-# Taken so many at a time, they are gaps if they have under this share of the mean power, which noise never has. Having
+# Taken so many at a time, they are gaps if they have under this share of the mean power. Having
 # been picked for being quiet, they then read too low by this factor.
 GAP_TESTS = (1, 0.35, 1.25), (8, 0.55, 1.1)
+QUIET_DEVIATIONS = 1.86  # under the mean, where the quietest share of a normal distribution lies
+UNDER_FADING = 0.7  # of the quietest frames of steady noise. Gaps must be under this too.
+TAPER_BINS = 1.8  # neighbouring bins that a frame's taper makes alike
 LOUD_FRAME = 5  # times the noise. A frame's mean power never reaches that by chance.
 SPARSE_BAND, SPARSE_BIN = 0.85, 0.5  # Noise under these shares of the mean shows that a band, or a bin, is not steady.
 
@@ -192,9 +195,13 @@ class Survey:
 def _steady_under(cells: np.ndarray) -> np.ndarray:
     """Estimate the power that is always there in each bin, from spectra of shape (frames, bins)."""
     under, powers = noise_under(np.ascontiguousarray(cells.T), NOISE_QUANTILE), cells.sum(axis=1)
+    mean = cells.mean(axis=0)
+    independent = float(mean.sum() ** 2 / (mean @ mean)) / TAPER_BINS  # values in a frame's power
     for frames, most, bias in GAP_TESTS:  # Bursts that are on most of the time hide the quantile.
         even = smoothed(powers, frames)
         quiet = even <= quantile(even, QUIET_SHARE)
-        if powers[quiet].mean() < most * powers.mean():
+        # Noise in a narrow passband fades by itself, this far by Wilson and Hilferty's approximation of χ².
+        fading = max(1 - QUIET_DEVIATIONS / (3 * (frames * independent) ** 0.5), 0) ** 3
+        if powers[quiet].mean() < min(most, UNDER_FADING * fading) * powers.mean():
             return np.minimum(under, bias * smoothed(cells[quiet].mean(axis=0), 3))
     return under

@@ -53,10 +53,13 @@ def recording_overview(found: Classification, overview: Overview) -> Figure:
 def _spectrogram(axes: Axes, overview: Overview, scale: float) -> None:
     """Windows without any samples stay black. `scale` is the axis's units in a second."""
     columns, frequencies_hz = overview.columns(), overview.frequencies_hz
-    levels = np.ma.log10(columns[:, np.argsort(frequencies_hz)].T) * 10
+    levels = np.ma.log10(columns[:, np.argsort(frequencies_hz)].T).astype(np.float32) * 10
     extent = (0, len(columns) * overview.column_s * scale, frequencies_hz.min() / 1e6, frequencies_hz.max() / 1e6)
     darkest = np.quantile(levels.compressed(), 0.02) if levels.count() else None
-    image = axes.imshow(levels, origin="lower", aspect="auto", extent=extent, cmap="gray", vmin=darkest)
+    # Resampling the levels takes a quarter of the memory that resampling their colours would.
+    image = axes.imshow(
+        levels, origin="lower", aspect="auto", extent=extent, cmap="gray", vmin=darkest, interpolation_stage="data"
+    )
     axes.figure.colorbar(image, ax=axes, label="dBFS a bin", pad=0.01)
     axes.set_facecolor("black")
 
