@@ -67,7 +67,7 @@ def _under_humps(spectrum: np.ndarray, deviation: float) -> tuple[np.ndarray, np
     error = deviation / size**0.5
     even = quantile(neighbours(spectrum, size // 2), 0.5, axis=0)
     base = without_humps(even) * (1 + error)  # Cutting off humps cuts off the scatter's upper half too.
-    in_hump = neighbours(even > base * (HUMP + 2 * error), 2).any(axis=0)
+    in_hump = neighbours(even > base * (HUMP + 2 * error), 2).max(axis=0)
     return np.where(in_hump, base, np.minimum(smoothed(np.minimum(spectrum, 2 * even), size), 2 * base)), in_hump
 
 
