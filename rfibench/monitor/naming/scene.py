@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from rfibench.monitor.emitters import CERTAIN, CW, KINDS, NARROWBAND, PROPOSED, SECOND, Chances, Emitter
+from rfibench.monitor.emitters import CERTAIN, CW, KINDS, NARROWBAND, PROPOSED, Chances, Emitter
 from rfibench.monitor.floor import Noise
 from rfibench.monitor.naming.distortion import without_distortion
 from rfibench.monitor.naming.evidence import Evidence
@@ -55,7 +55,7 @@ def with_masked(found: list[Emitter], proposed: Chances) -> list[Emitter]:
     if len({each.label for each in found}) != 1 or not any(each.sure and (each.level or 0) > MASKING for each in found):
         return found
     second = max((kind for kind in KINDS if kind != found[0].label), key=lambda kind: proposed.get(kind, 0.0))
-    return [*found, _with_confidence(Emitter(second), proposed)] if proposed.get(second, 0.0) > SECOND else found
+    return [*found, _with_confidence(Emitter(second), proposed)] if proposed.get(second, 0.0) > CERTAIN else found
 
 
 def _with_confidence(emitter: Emitter, proposed: Chances) -> Emitter:
