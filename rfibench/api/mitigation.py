@@ -111,7 +111,7 @@ def mitigate(
 
 
 def _hashes(recordings: list[Recording], baseline: Path | None, settings: str) -> list[str | None]:
-    """For each stream of a file, a hash by which a repeated command knows its own work.
+    """Give each stream of a file a hash, by which a repeated command knows its own work.
 
     A file counts by its size, its time and its first bytes, since reading all of it once more may take minutes.
     """

@@ -10,7 +10,7 @@ from rfibench.recordings.recording import Recording
 
 
 class Account:
-    """`out` is the name of the copy. Without a `comparison`, the satellites are left out."""
+    """Adds up the stretches of the copy named `out`. Without a `comparison`, the satellites are left out."""
 
     def __init__(self, recording: Recording, out: str, comparison: Comparison | None) -> None:
         self.recording, self.out, self.comparison = recording, out, comparison
@@ -27,7 +27,7 @@ class Account:
 
     @functools.cached_property
     def result(self) -> Mitigation:
-        """Read this once all stretches are in."""
+        """The result of the whole recording, which is to be read once all stretches are in."""
         sky, status = self.comparison.finish() if self.comparison else ((), "off")
         return Mitigation(
             recording=self.recording.title,
@@ -43,7 +43,7 @@ class Account:
         )
 
     def _list(self, cleaned: Cleaned) -> None:
-        """A stretch that goes on with the same methods makes the last treatment longer."""
+        """List a stretch's treatment, or make the last one longer if it goes on with the same methods."""
         span = (cleaned.changed.start, cleaned.changed.stop) if cleaned.methods else (0, len(cleaned.after))
         start_s, end_s = (round((cleaned.stretch.start + each) / self.recording.sample_rate_hz, 9) for each in span)
         labels, gain_db = tuple(sorted(cleaned.stretch.labels)), cleaned.gain_db

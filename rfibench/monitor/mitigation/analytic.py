@@ -4,7 +4,7 @@ import numpy as np
 
 
 def as_complex(samples: np.ndarray) -> np.ndarray:
-    """Real samples become complex ones at half the rate, in which a frequency of f cycles a sample lies at 2 f."""
+    """Give complex samples. Real ones come out at half the rate, with a frequency of f cycles a sample at 2 f."""
     if samples.shape[1] == 2:
         return np.ascontiguousarray(samples).view(np.complex64)[:, 0]
     spectrum = np.fft.rfft(samples[:, 0], _padded(len(samples)), norm="ortho")
@@ -12,13 +12,13 @@ def as_complex(samples: np.ndarray) -> np.ndarray:
 
 
 def as_read(x: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """The inverse of `as_complex`, with the shape of `like`."""
+    """Undo `as_complex`, and give samples with the shape of `like`."""
     if like.shape[1] == 2:
         return x.view(np.float32).reshape(-1, 2)
     return np.fft.irfft(np.fft.fft(x, norm="ortho"), 2 * len(x), norm="ortho")[: len(like), None]
 
 
 def _padded(count: int) -> int:
-    """A length with six significant bits has no large prime factor, so its FFT is quick."""
+    """Round a length up to six significant bits. It then has no large prime factor, so its FFT is quick."""
     unit = max(2, 1 << max(count.bit_length() - 6, 0))
     return -(-count // unit) * unit

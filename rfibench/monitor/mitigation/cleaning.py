@@ -8,20 +8,22 @@ import numpy as np
 
 from rfibench.monitor.mitigation.analytic import as_complex, as_read
 from rfibench.monitor.mitigation.excerpts import Excerpts
-from rfibench.monitor.mitigation.lobe import Lobe
-from rfibench.monitor.mitigation.passband import lobe_of
+from rfibench.monitor.mitigation.frames import TINY
 from rfibench.monitor.mitigation.plans import Plans
 from rfibench.monitor.mitigation.satellites import best_for_satellites
-from rfibench.monitor.mitigation.stretches import Stretch
+from rfibench.monitor.mitigation.stretches import Interference, Stretch
 from rfibench.monitor.mitigation.trial import Score, filtered
+from rfibench.monitor.mitigation.weighting import Blank
 from rfibench.monitor.series import decibels, quantile
 from rfibench.monitor.sky.lobe import Tuning
 from rfibench.monitor.windows import LOUDEST_POWER
 from rfibench.parallel import parallel_map
 from rfibench.recordings.recording import Recording
 
-LEAST_GAIN_DB = 0.05
-LEFT_OVER = 3.0  # times the usual noise, in a segment that the filters have not cleaned
+LEAST_GAIN_DB = 0.05  # over a whole stretch, for which its samples are changed
+LEFT_OVER = 3.0  # times the usual noise, from which a segment that the filters have not cleaned is turned down
+# An emitter is on where the filters remove this share of what they do on average, or this many times what they leave.
+ONSET_SHARE, ONSET_OVER_NOISE = 0.3, 2.0
 
 
 class Cleaned(NamedTuple):
@@ -41,30 +43,29 @@ class Cleaned(NamedTuple):
 def clean(
     recording: Recording, stretches: Iterable[Stretch], clock_ppm: float | None
 ) -> Generator[Cleaned, None, None]:
-    """With `clock_ppm`, the satellites are asked where a trial leaves doubt. None leaves them out of it."""
+    """Clean each stretch. Unless `clock_ppm` is None, the satellites are asked where a trial leaves doubt."""
     return parallel_map(lambda job: job(), _jobs(recording, stretches, clock_ppm))
 
 
 def _jobs(
     recording: Recording, stretches: Iterable[Stretch], clock_ppm: float | None
 ) -> Iterator[Callable[[], Cleaned]]:
-    """Filters are chosen in order, so that the result does not depend on the number of cores."""
+    """Choose each stretch's filters. That is done in order, so that the result does not depend on the cores."""
     plans = Plans()
     for stretch in stretches:
-        job: Callable[[], Cleaned] = functools.partial(_untouched, stretch)
-        if stretch.labels and stretch.capture:
-            tuning = Tuning.of(recording, stretch.capture)
-            lobe, samples = lobe_of(recording, tuning, stretch.clean, stretch.jammed), _finite(stretch.samples)
-            noise = lobe.noise(x := as_complex(samples))
-            excerpts = Excerpts.of(samples, lobe, noise)
-            referee = functools.partial(best_for_satellites, samples, tuning, clock_ppm)
-            if score := plans.score_for(stretch, excerpts, referee):
-                job = functools.partial(_cleaned, stretch, x, noise, lobe, score, excerpts.segments)
-        yield job
+        if not ((found := stretch.interference) and stretch.capture):
+            yield functools.partial(_untouched, stretch)
+            continue
+        samples = _finite(stretch.samples)
+        noise = found.lobe.noise(x := as_complex(samples))
+        excerpts = Excerpts.of(samples, found.lobe, noise)
+        referee = functools.partial(best_for_satellites, samples, Tuning.of(recording, stretch.capture), clock_ppm)
+        score = plans.score_for(stretch, found, excerpts, referee)
+        yield functools.partial(_cleaned, stretch, found, x, noise, score, excerpts.segments)
 
 
 def _finite(samples: np.ndarray) -> np.ndarray:
-    """With zeros for values that would spread through the filters."""
+    """Put zeros in place of values that would spread through the filters."""
     largest = LOUDEST_POWER**0.5
     if -largest < samples.min() <= samples.max() < largest:
         return samples
@@ -75,31 +76,50 @@ def _untouched(stretch: Stretch) -> Cleaned:
     return Cleaned(stretch, stretch.samples[stretch.own])
 
 
-def _cleaned(stretch: Stretch, x: np.ndarray, noise: np.ndarray, lobe: Lobe, score: Score, tried: slice) -> Cleaned:
-    """The trial was on the worst part, so the gain is checked once more on the whole stretch."""
-    y = filtered(x, score.chain)
-    left = lobe.noise(y)
+def _cleaned(
+    stretch: Stretch, found: Interference, x: np.ndarray, noise: np.ndarray, score: Score, tried: slice
+) -> Cleaned:
+    """Filter a stretch's complex samples, whose segments hold this `noise`, and keep the result if it is a gain.
+
+    The `score` is of the `tried` segments alone, so the gain is worked out once more for the whole stretch.
+    """
+    y, methods = filtered(x, score.chain), tuple(each.name for each in score.chain)
+    left = found.lobe.noise(y) if methods else noise
     # A notch may turn all of the longer stretch further down than it did the trial, satellites included.
     passed = score.passed * min(float(left[tried].mean()) / score.noise, 1.0) ** 0.5
-    # A jammer that comes on, or does for a moment what it never did before, gets through the filters.
-    usual = LEFT_OVER * max(float(quantile(left, 0.5)), score.noise / score.passed)
-    if (weights := usual / np.maximum(left, usual)).min() < 1:
-        y = y * np.repeat(weights, lobe.segment)[: len(y)]
-    gain_db = decibels((passed * weights.mean()) ** 2 * noise.mean() / (weights**2 * left + 1e-36).mean())
+    # A jammer that comes on, or does for a moment what it never did before, gets through the filters. So does a burst.
+    usual = max(float(quantile(left, 0.5)), score.noise / score.passed)
+    calm = np.pad(found.calm, (0, len(left) - len(found.calm)), "edge")  # Real samples have been padded.
+    ceilings = LEFT_OVER * np.minimum(calm, usual)
+    weights = (ceilings / np.maximum(left, ceilings + TINY)).astype(np.float32)
+    gain_db = _gain_db(noise, passed * weights, weights**2 * left, calm)
     if not gain_db > LEAST_GAIN_DB:
         return _untouched(stretch)
+    if weights.min() < 1:
+        y = y * np.repeat(weights, found.lobe.segment)[: len(y)]
     before, after = stretch.samples[stretch.own], as_read(y, stretch.samples)[stretch.own]
-    start = _onset(before, after, stretch.loose[0])
-    stop = max(len(after) - _onset(before[::-1], after[::-1], stretch.loose[1]), start)
+    start = _onset(before, after, found.loose[0])
+    stop = max(len(after) - _onset(before[::-1], after[::-1], found.loose[1]), start)
     after[:start], after[stop:] = before[:start], before[stop:]
-    return Cleaned(stretch, after, slice(start, stop), tuple(each.name for each in score.chain), gain_db)
+    return Cleaned(stretch, after, slice(start, stop), methods or (Blank.name,), gain_db)
+
+
+def _gain_db(noise: np.ndarray, passed: np.ndarray, left: np.ndarray, calm: np.ndarray) -> float:
+    """Predict the gain in C/N0, from each segment's noise before and after, and its share of a satellite's amplitude.
+
+    Turning a whole burst down gains nothing within it, so it is judged together with as much of the calm beside it.
+    """
+    if (in_burst := np.isfinite(calm)).mean() > 0.5:
+        beside = np.full(len(noise), calm[in_burst].mean())
+        noise, passed, left = np.append(noise, beside), np.append(passed, np.ones(len(beside))), np.append(left, beside)
+    return decibels(float(passed.mean()) ** 2 * float(noise.mean()) / float(left.mean() + TINY))
 
 
 def _onset(before: np.ndarray, after: np.ndarray, loose: int) -> int:
-    """The sample, among the first `loose`, from which the filters take out more than noise."""
+    """Find the sample, among the first `loose`, from which the filters take out more than noise."""
     if not loose:
         return 0
     came, left = (np.square(_finite(each[: 3 * loose])).sum(axis=1, dtype=np.float64) for each in (before, after))
     removed = came - left
-    bar = min(0.3 * removed.mean(), 2 * left.mean())
-    return int(np.cumsum(np.append(0, removed[:loose] - bar)).argmin())
+    least = min(ONSET_SHARE * removed.mean(), ONSET_OVER_NOISE * left.mean())
+    return int(np.cumsum(np.append(0, removed[:loose] - least)).argmin())

@@ -12,7 +12,7 @@ from rfibench.monitor.sky.readings import SkyStatus
 from rfibench.monitor.sky.receiver import READING_GLANCES
 from rfibench.recordings.recording import Recording
 
-MOST_READINGS = 8
+MOST_READINGS = 8  # each of another set of labels
 
 
 class _Reading:
@@ -25,7 +25,7 @@ class _Reading:
         return sum(len(each.after) for each in self.parts) >= self.tuning.samples_in(periods)
 
     def takes(self, cleaned: Cleaned) -> bool:
-        """An emitter that is too brief for a glance is measured with what follows it."""
+        """Say whether a stretch belongs here too. An emitter that is too brief is measured with what follows it."""
         if cleaned.stretch.capture != self.first.capture:
             return False
         if cleaned.stretch.labels == self.first.labels:
@@ -63,6 +63,7 @@ class Comparison:
             self.open, self.in_band = _Reading(cleaned, tuning), True
 
     def finish(self) -> tuple[tuple[SkyChange, ...], SkyStatus]:
+        """Wait for the readings. A clean stretch is measured only if no emitter has been."""
         self._close()
         sky = tuple(each.result() for each in self.jammed.values())
         if self.clean and not sky:

@@ -3,26 +3,28 @@
 import numpy as np
 
 from rfibench.monitor.mitigation.analytic import as_complex, as_read
-from rfibench.monitor.mitigation.frames import analysed, power_of, synthesised
+from rfibench.monitor.mitigation.frames import TINY, analysed, power_of, synthesised
 from rfibench.monitor.series import quantile, smoothed
 
-COARSE_LEVELS, LIMITING_LEVELS = 16, 4
+COARSE_LEVELS, LIMITING_LEVELS = 16, 4  # at most, in a coarse converter and in one that a jammer can capture
+SAMPLED = 1024  # samples in which the levels are counted
 COARSE_PROBE = 0.02  # The probe's mean size, in steps of a coarse converter.
-SATURATED_SHARE, SATURATED_SAMPLES = 0.75, 9
+SATURATED_SHARE, SATURATED_SAMPLES = 0.75, 9  # A converter is saturated while so many values are at its ends.
 FRAME, STANDS_OUT = 32, 10  # A jammer's cells have this many times the power of their frame's median.
 
 
-def is_coarse(samples: np.ndarray) -> bool:
-    return 1 < len(np.unique(samples[:: len(samples) // 1024 + 1])) <= COARSE_LEVELS
+def levels_in(samples: np.ndarray) -> int:
+    """Count the different values among some of the samples."""
+    return len(np.unique(samples[:: len(samples) // SAMPLED + 1]))
 
 
 def with_probe(samples: np.ndarray, probe: np.ndarray) -> np.ndarray:
-    """Through a fine converter, which passes all of the probe except where it clips."""
+    """Add a probe as a fine converter would, which passes all of the probe except where it clips."""
     return np.where(_at_ends(samples), samples, samples + probe)
 
 
 def coarse_pair(samples: np.ndarray, probe: np.ndarray) -> list[np.ndarray]:
-    """The samples with the probe taken off and added, so that both gain the same noise from the values that move."""
+    """Quantise the samples again with the probe taken off and with it added, so that both gain the same noise."""
     levels = np.unique(samples)
     step, bounds = np.diff(levels).min(), (levels[1:] + levels[:-1]) / 2
     if len(levels) <= LIMITING_LEVELS:
@@ -41,9 +43,9 @@ def _at_ends(samples: np.ndarray) -> np.ndarray:
 
 
 def _undecided(samples: np.ndarray) -> np.ndarray:
-    """How easily a faint signal tips each value. Once a jammer captures a limiter, only its zero crossings can move."""
+    """Say how easily a faint signal tips each value. Once a jammer captures a limiter, only its zero crossings move."""
     cells = analysed(x := as_complex(samples), FRAME)
-    floors = quantile(power := power_of(cells), 0.5, axis=0) + np.float32(1e-36)
+    floors = quantile(power := power_of(cells), 0.5, axis=0) + TINY
     jammer = as_read(synthesised(cells * (power > STANDS_OUT * floors), len(x)), samples)
     noise = np.repeat(smoothed(floors, 3), FRAME // samples.shape[1])[FRAME // 4 :][: len(samples), None]
     return np.asarray(np.exp(-np.square(jammer) / (2 * noise)))

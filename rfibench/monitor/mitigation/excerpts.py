@@ -7,7 +7,7 @@ import numpy as np
 from rfibench.monitor.mitigation.lobe import Lobe
 from rfibench.monitor.mitigation.trial import MARGIN, Trial
 
-TRIAL_SEGMENTS = 32
+TRIAL_SEGMENTS = 32  # of the lobe, in a trial that keeps within the bounds below
 # These count complex samples.
 SHORTEST_TRIAL, LONGEST_TRIAL = 2**15, 2**16
 SHORTEST_LESSON, LONGEST_LESSON = 2**13, 2**17
@@ -26,8 +26,8 @@ class Excerpts(NamedTuple):
 
     @classmethod
     def of(cls, samples: np.ndarray, lobe: Lobe, noise: np.ndarray) -> Self:
-        """`noise` is that of each of the lobe's segments. A short stretch is all trial, and has no lesson."""
-        step = 2 // samples.shape[1]
+        """Pick them by the `noise` in each of the lobe's segments. A short stretch is all trial, and has no lesson."""
+        step = 2 // samples.shape[1]  # samples as they were read, for each complex one
         if len(samples) < 2 * SHORTEST_LESSON * step:
             return cls(Trial(samples, lobe, whole=True), samples[:0], slice(None))
         wanted = min(max(TRIAL_SEGMENTS * lobe.segment, SHORTEST_TRIAL), LONGEST_TRIAL, len(samples) // (2 * step))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rfibench.monitor.series import squared
+from rfibench.monitor.sky.lobe import FOLDS
 
 CORE = 0.7  # of the chip rate, on each side of the carrier: what even a narrow front end passes
-SEGMENT_CHIPS = 64
-FOLDS = 3
+SEGMENT_CHIPS = 64  # at least, in a segment
 
 
 @dataclass(frozen=True)
@@ -26,28 +26,35 @@ class Lobe:
 
     @property
     def segment(self) -> int:
-        """The samples over which `noise` is measured at a time."""
+        """The number of samples over which `noise` is measured at a time."""
         return 2 ** math.ceil(math.log2(SEGMENT_CHIPS / self.chip_rate))
 
     def in_chips(self, frequencies: np.ndarray) -> np.ndarray:
-        """How many chip rates each frequency lies from the carrier."""
+        """Say how many chip rates each frequency lies from the carrier."""
         return ((frequencies - self.carrier + 0.5) % 1 - 0.5) / self.chip_rate
 
     def density(self, bins: int, core: bool = False) -> np.ndarray:
-        """The signal's density in each bin of a DFT, against 1 at the carrier. Its `core` is sure to get through."""
+        """Give the signal's density in each bin of a DFT, against 1 at the carrier.
+
+        With `core`, only the part that is sure to get through the front end counts.
+        """
         chips = self.in_chips(np.fft.fftfreq(bins))
         return np.square(np.sinc(chips)) * (np.abs(chips) < max(self.reach or 0, CORE) if core else 1)
 
+    def pickup(self, bins: int) -> np.ndarray:
+        """Give the share that each bin of a DFT has in a correlator's noise."""
+        return _pickup(self, bins)
+
     def noise(self, x: np.ndarray) -> np.ndarray:
-        """The power in each segment, as a correlator feels it. Zeros fill the last."""
+        """Measure the power in each segment, as a correlator feels it. Zeros fill the last segment."""
         rest = -len(x) % self.segment
         segments = (np.pad(x, (0, rest)) if rest else x).reshape(-1, self.segment)
-        return squared(np.fft.fft(segments, norm="ortho")) @ _pickup(self)
+        return squared(np.fft.fft(segments, norm="ortho")) @ self.pickup(self.segment)
 
 
 @functools.lru_cache(64)
-def _pickup(lobe: Lobe) -> np.ndarray:
+def _pickup(lobe: Lobe, bins: int) -> np.ndarray:
     """A correlator's replica is sampled too, which folds its side lobes into the band."""
-    chips = lobe.in_chips(np.fft.fftfreq(lobe.segment)) + np.arange(-FOLDS, FOLDS + 1)[:, None] / lobe.chip_rate
+    chips = lobe.in_chips(np.fft.fftfreq(bins)) + np.arange(-FOLDS, FOLDS + 1)[:, None] / lobe.chip_rate
     weights = np.square(np.sinc(chips)).sum(axis=0)
     return (weights / weights.sum()).astype(np.float32)

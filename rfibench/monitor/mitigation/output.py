@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 import rfibench
 from rfibench.errors import RfibenchError
-from rfibench.files import PARTIAL, atomic, read_text, write_text
+from rfibench.files import LOCK, PARTIAL, atomic, read_text, write_text
 from rfibench.monitor.mitigation.result import Mitigation, Treatment
 from rfibench.recordings.description import annotated
 from rfibench.recordings.file import printable
@@ -46,7 +47,7 @@ class Output:
         return samples * (4 if self.recording.is_real else 8)
 
     def finished(self) -> Mitigation | None:
-        """The result of the same work, if these files hold it, or None if they are free. Any others are refused."""
+        """Return the result of the same work if the files hold it, or None if their names are free. Refuse all else."""
         if not (taken := [path for path in (self.meta, self.data) if os.path.lexists(path)]):
             return None
         try:
@@ -68,13 +69,29 @@ class Output:
         if self.recording.length is None:
             yield from self._growing(result)
             return
-        for left in self.meta.parent.glob(f".{glob.escape(self.data.name)}.*{PARTIAL}"):  # by a killed command
-            left.unlink()
-        with atomic(self.meta) as meta, atomic(self.data) as data:
+        with self._claimed(), atomic(self.meta) as meta, atomic(self.data) as data:
             with data.open("wb") as file:
                 yield lambda samples: file.write(np.ascontiguousarray(samples, "<f4").data)
             meta.write_text(self._metadata(result()))
             self.finished()  # Something else may have taken the names meanwhile.
+
+    @contextmanager
+    def _claimed(self) -> Iterator[None]:
+        """Refuse names that another command is writing, and delete what a killed one left half written."""
+        self.meta.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path := self.meta.with_name(f".{self.meta.name}{LOCK}"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            message = f"Another command is writing {printable(self.meta)}; wait for it, or choose another --out."
+            raise RfibenchError(message) from None
+        try:
+            for left in self.meta.parent.glob(f".{glob.escape(self.data.name)}.*{PARTIAL}"):
+                left.unlink()
+            yield
+        finally:
+            lock.release()
+            path.unlink(missing_ok=True)
 
     def _growing(self, result: Callable[[], Mitigation]) -> Iterator[Callable[[np.ndarray], object]]:
         """A pipe cannot be read again, so its copy is a valid recording from the start, however the command ends."""
@@ -108,7 +125,7 @@ class Output:
         return json.dumps(metadata, indent=2) + "\n"
 
     def _annotation(self, treatment: Treatment) -> dict[str, Any]:
-        """It has no `core:label`, which would tell other tools that the jammer is still there."""
+        """Describe a treatment. A `core:label` would tell other tools that the jammer is still there."""
         start, end = (round(each * self.recording.sample_rate_hz) for each in (treatment.start_s, treatment.end_s))
         done = " then ".join(treatment.methods) or "left as it was"
         return {
@@ -120,7 +137,7 @@ class Output:
 
 
 def names_for(out: Path, recordings: list[Recording]) -> list[Path]:
-    """One stream goes to `out` itself. Each of several gets its own name after that of `out`."""
+    """Name each stream's copy. A single one goes to `out`, and each of several gets its own name added."""
     if out.suffix != META:
         raise RfibenchError(f"--out must name a SigMF metadata file, such as cleaned{META}, not {printable(out)}.")
     if len(recordings) == 1:
@@ -133,5 +150,6 @@ def names_for(out: Path, recordings: list[Recording]) -> list[Path]:
 
 
 def _current(keys: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the source's keys that would be untrue of the copy."""
     outdated = {*(f"core:{name}" for name in OUTDATED), RESULT, SOURCE}
     return {key: value for key, value in keys.items() if key not in outdated}

@@ -1,4 +1,4 @@
-"""Where the wanted signal lies in a recording's complex samples, and how much of it the front end passes."""
+"""Where the wanted signal lies in a capture's complex samples, and how much of it the front end passes."""
 
 from dataclasses import replace
 
@@ -9,47 +9,71 @@ from rfibench.monitor.mitigation.lobe import CORE, Lobe
 from rfibench.monitor.series import quantile
 from rfibench.monitor.sky.lobe import Tuning
 from rfibench.monitor.windows import Axes
-from rfibench.recordings.recording import Recording
+from rfibench.recordings.recording import Capture, Recording
 
+OTHER_CHIP_RATE_HZ = 10 * CHIP_RATE_HZ  # of the code that a band without L1 is taken to hold at its centre, as L5 does
+FEWEST_CLEAN_WINDOWS = 8  # from which the passband is learnt
 PASSED_SHARE = 0.35  # of the density at the carrier, which the satellites' own hump lifts by a few decibels
 FLAT, STEP = 1.6, 4.0  # ratios of power: within a shelf, and from a shelf to what lies over and under it
 NARROWEST_SHELF = 0.2  # of the band
+STOPBAND_SHARE = 0.03  # of the band, in which the spectrum is lowest
 
 
-def lobe_of(recording: Recording, tuning: Tuning | None, clean: np.ndarray | None, jammed: np.ndarray | None) -> Lobe:
-    """That of L1 C/A. Another band is taken to hold a code ten times as fast at its centre, as L5 does.
+class Passband:
+    """Learns a capture's passband from the monitor's spectra. `clean` is that of a baseline, if there is one."""
 
-    The spectra are the monitor's, of a clean sky and of the jammed one, where it has them.
-    """
-    axes = Axes.of(recording, 1)
-    carrier = axes.offset + (tuning.l1_hz / axes.rate_hz if tuning else 0.0)
-    lobe = Lobe(carrier, min(CHIP_RATE_HZ * (1 if tuning else 10) / recording.complex_rate_hz, 0.5))
-    if clean is None and jammed is not None:
-        clean = _under_the_jammer(jammed, _usual(lobe, jammed))
-    if clean is not None:
-        apart = _chips_apart(lobe, len(clean))
-        edge = apart[clean < PASSED_SHARE * _usual(lobe, clean)].min(initial=apart.max())
-        lobe = replace(lobe, reach=int(2 * (edge - 1 / (len(clean) * lobe.chip_rate))) / 2)
-    # The monitor puts a quarter of the rate of real samples at 0 Hz, and the filters put it at half of theirs.
-    return replace(lobe, carrier=carrier + 0.5 * recording.is_real)
+    def __init__(self, recording: Recording, capture: Capture, clean: np.ndarray | None) -> None:
+        axes, tuning, self._is_real = Axes.of(recording, 1), Tuning.of(recording, capture), recording.is_real
+        # The monitor puts a quarter of the rate of real samples at 0 Hz, and the filters put it at half of theirs.
+        carrier = axes.offset + (tuning.l1_hz / axes.rate_hz if tuning else 0.0) + 0.5 * recording.is_real
+        chip_rate = (CHIP_RATE_HZ if tuning else OTHER_CHIP_RATE_HZ) / recording.complex_rate_hz
+        self._lobe = Lobe(carrier, min(chip_rate, 0.5))
+        self._clean = None if clean is None else self._reordered(clean)
+        self._jammed: np.ndarray | None = None
+
+    def learn(self, clean: np.ndarray, jammed: np.ndarray) -> None:
+        """Take in the spectra of a look's clean windows, and of those with an emitter."""
+        if self._clean is None and len(clean) >= FEWEST_CLEAN_WINDOWS:
+            self._clean = self._reordered(np.median(clean, axis=0))
+        if len(jammed):
+            self._jammed = self._reordered(jammed.mean(axis=0))
+
+    def noise_in(self, spectra: np.ndarray) -> np.ndarray:
+        """Give each window's power as a correlator feels it, in the units of `Lobe.noise`."""
+        bins = spectra.shape[1]
+        return self._reordered(spectra) @ self._lobe.pickup(bins) * bins
+
+    def lobe(self) -> Lobe:
+        """Give the wanted signal's lobe, with the front end's reach if the spectra so far show that."""
+        spectrum = self._clean
+        if spectrum is None and self._jammed is not None:
+            spectrum = _under_the_jammer(self._jammed, self._at_the_carrier(self._jammed))
+        if spectrum is None:
+            return self._lobe
+        apart = self._chips_apart(len(spectrum))
+        edge = apart[spectrum < PASSED_SHARE * self._at_the_carrier(spectrum)].min(initial=apart.max())
+        last_passed = edge - 1 / (len(spectrum) * self._lobe.chip_rate)
+        # Rounded down to half a chip rate, it stays the same from one look to the next.
+        return replace(self._lobe, reach=int(2 * last_passed) / 2)
+
+    def _reordered(self, spectra: np.ndarray) -> np.ndarray:
+        """Put the monitor's bins in the order of a DFT of the samples that the filters take."""
+        return spectra if self._is_real else np.fft.ifftshift(spectra, axes=-1)
+
+    def _chips_apart(self, bins: int) -> np.ndarray:
+        return np.abs(self._lobe.in_chips(np.fft.fftfreq(bins)))
+
+    def _at_the_carrier(self, spectrum: np.ndarray) -> float:
+        apart = self._chips_apart(len(spectrum))
+        return float(np.median(spectrum[apart <= max(CORE, 2 * apart.min())]))
 
 
-def _chips_apart(lobe: Lobe, bins: int) -> np.ndarray:
-    return np.abs(lobe.in_chips(np.arange(bins) / bins - 0.5))
-
-
-def _usual(lobe: Lobe, spectrum: np.ndarray) -> float:
-    """The density around the carrier."""
-    apart = _chips_apart(lobe, len(spectrum))
-    return float(np.median(spectrum[apart <= max(CORE, 2 * apart.min())]))
-
-
-def _under_the_jammer(spectrum: np.ndarray, usual: float) -> np.ndarray | None:
-    """The passband, if it shows as a flat shelf beside a jammer on the carrier, and falls away beyond that.
+def _under_the_jammer(spectrum: np.ndarray, jammer: float) -> np.ndarray | None:
+    """Recover the passband, if it shows as a flat shelf beside a jammer of this density and falls away beyond that.
 
     A shelf that does not fall may be the floor of a stopband, which holds no signal.
     """
-    levels = np.sort(spectrum[(spectrum < usual / STEP) & (spectrum > quantile(spectrum, 0.03) * STEP)])
+    levels = np.sort(spectrum[(spectrum < jammer / STEP) & (spectrum > quantile(spectrum, STOPBAND_SHARE) * STEP)])
     counts = np.searchsorted(levels, levels * FLAT) - np.arange(len(levels))
     if counts.max(initial=0) < NARROWEST_SHELF * len(spectrum):
         return None

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rfibench.monitor.mitigation.frames import analysed, power_of, synthesised
+from rfibench.monitor.mitigation.frames import TINY, analysed, power_of, synthesised
 from rfibench.monitor.series import smoothed, vertex
 
 SEARCHED = 2**15  # samples in which the carrier is sought
 STEP = 64  # samples for which a carrier's phase or an envelope is taken to hold
-SIZE = 64
+SIZE = 64  # of the frames. Each bin is treated apart, since the front end makes the two sides of the carrier differ.
+LEAST_MAGNITUDE = 0.25  # of the mean envelope. A sample with less is not magnified any further.
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,17 @@ class Quadrature:
         own, other = (power_of(each).sum(axis=1, dtype=np.float64) + 1e-300 for each in (cells, mirrored))
         shared = np.vecdot(mirrored, cells)
         cells -= (shared / other).astype(np.complex64)[:, None] * mirrored
+        # Where a bin has lost half of the satellites' power, and its noise has doubled, it gets half the weight.
         cells *= (1 / (1 + np.abs(shared / other) * np.abs(shared / own))).astype(np.float32)[:, None]
         return synthesised(cells, len(x))
 
     def _doubled_carrier(self, x: np.ndarray) -> np.ndarray:
-        """Squaring takes the code off, and leaves a line at twice the carrier's frequency and phase."""
+        """Give a phasor with twice the carrier's frequency and phase, from the line that squaring leaves of a code."""
         squares = np.square(_in_steps(x))
         line = np.abs(np.fft.fft(squares.ravel()[:SEARCHED], 2 * SEARCHED, norm="forward"))
         turn = 2j * np.pi * vertex(line, int(line.argmax())) / len(line)
-        within, between = (
-            np.exp(turn * np.arange(STEP)).astype(np.complex64),
-            np.exp(turn * STEP * np.arange(len(squares))),
-        )
+        within = np.exp(turn * np.arange(STEP)).astype(np.complex64)
+        between = np.exp(turn * STEP * np.arange(len(squares)))
         phases = np.angle(smoothed(squares @ within.conj() / between, self.steps))
         return np.outer((between * np.exp(1j * phases)).astype(np.complex64), within).ravel()[: len(x)]
 
@@ -56,7 +56,8 @@ class Envelope:
         magnitudes = np.abs(x)
         sums, counts = _in_steps(magnitudes).sum(axis=1), np.minimum(len(x) - np.arange(0, len(x), STEP), STEP)
         mean = np.repeat((smoothed(sums, self.steps) / smoothed(counts, self.steps)).astype(np.float32), STEP)
-        return x * (1 - mean[: len(x)] / np.maximum(magnitudes, mean[: len(x)] / 4 + np.float32(1e-36)))
+        mean = mean[: len(x)]
+        return x * (1 - mean / np.maximum(magnitudes, LEAST_MAGNITUDE * mean + TINY))
 
 
 def _in_steps(values: np.ndarray) -> np.ndarray:

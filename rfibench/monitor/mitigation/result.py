@@ -56,6 +56,7 @@ class Mitigation(Document):
 
 
 def combined(recording: str, streams: list[Mitigation]) -> Mitigation:
+    """Add up the results of a file's streams."""
     samples = sum(each.samples for each in streams)
     return Mitigation(
         recording=recording,

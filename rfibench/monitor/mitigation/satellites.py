@@ -15,7 +15,7 @@ USELESS_DBHZ, AMPLE_DBHZ = 30.0, 50.0
 def best_for_satellites(
     samples: np.ndarray, tuning: Tuning | None, clock_ppm: float | None, chains: list[Chain]
 ) -> Chain | None:
-    """The chain that leaves the most and the strongest satellites, or None if there are none to ask."""
+    """Pick the chain that leaves the most and the strongest satellites, or None if there are none to ask."""
     if tuning is None or clock_ppm is None:
         return None
     middle, half = len(samples) // 2, tuning.samples_in(GLANCE_PERIODS) // 2 + 1
@@ -27,7 +27,10 @@ def best_for_satellites(
 
 
 def changes(before: np.ndarray, after: np.ndarray, tuning: Tuning, clock_ppm: float) -> tuple[SatelliteChange, ...]:
-    """The cleaned samples come first, since a satellite that is known from them can be measured when it is weaker."""
+    """Measure each satellite before and after.
+
+    The cleaned samples come first, since a satellite that is known from them can be measured when it is weaker.
+    """
     receiver = SkyReceiver(tuning)
     now = {each.prn: each for each in satellites_in(np.nan_to_num(after, posinf=0, neginf=0), receiver, clock_ppm)}
     was = now

@@ -11,7 +11,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rfibench.monitor.mitigation.analytic import as_complex, as_read
-from rfibench.monitor.mitigation.converter import coarse_pair, is_coarse, with_probe
+from rfibench.monitor.mitigation.converter import COARSE_LEVELS, coarse_pair, levels_in, with_probe
+from rfibench.monitor.mitigation.frames import TINY
 from rfibench.monitor.mitigation.lobe import Lobe
 from rfibench.monitor.series import decibels
 
@@ -44,6 +45,7 @@ class Score(NamedTuple):
 
     @property
     def sinr_db(self) -> float:
+        """A satellite's power over the noise, which differs from its C/N0 by a constant."""
         return decibels(max(self.passed, 0) ** 2 / self.noise)
 
     @property
@@ -81,16 +83,19 @@ class Trial:
         margin = 0 if whole else self.length // MARGIN
         self._counted = slice(margin, self.length - margin)
         self._core, self._wide = _probe(lobe, self.length)
-        self._probed: dict[int, _Outputs] = {}
-        self.is_coarse = is_coarse(samples)
+        self._probed: dict[int, _Outputs] = {}  # by the octave of the probe's amplitude
+        levels = levels_in(samples)
+        self.is_coarse, self.is_one_bit = 1 < levels <= COARSE_LEVELS, levels == 2
         if self.is_coarse:
             self._plain, self._probed[0] = map(_Outputs, coarse_pair(samples, as_read(self._wide, samples)))
         self.untouched = Score((), self.noise_after(()))
 
     def noise_after(self, chain: Chain) -> float:
-        return float(self.lobe.noise(self._plain[chain][self._counted]).mean(dtype=np.float64)) + 1e-36
+        """Measure the noise that a chain leaves, which takes half as long as its whole score."""
+        return float(self.lobe.noise(self._plain[chain][self._counted]).mean(dtype=np.float64) + TINY)
 
     def score(self, chain: Chain) -> Score:
+        """Measure the noise that a chain leaves, and the share of the probe that it passes."""
         if not chain:
             return self.untouched
         noise = self.noise_after(chain)
@@ -102,17 +107,17 @@ class Trial:
         return Score(chain, noise, *np.divide(passed, given, out=np.zeros(2), where=given > 0).tolist())
 
     def _heard(self, plain: np.ndarray, probed: np.ndarray) -> np.ndarray:
-        """How the difference correlates with the probe's core, and with all of the probe."""
+        """Correlate the difference that the probe makes with the probe's core, and with all of the probe."""
         plain, probed = plain[self._counted], probed[self._counted]
         # The probe may tip a filter's estimate of the noise, which scales all of its output. That is no gain.
-        scale = float(np.linalg.norm(probed)) / (float(np.linalg.norm(plain)) + 1e-36)
+        scale = float(np.linalg.norm(probed)) / float(np.linalg.norm(plain) + TINY)
         change = (probed - plain * np.float32(scale)) / np.float32(max(scale / (1 + PROBE), 1))
         return np.array([np.vdot(each[self._counted], change).real for each in (self._core, self._wide)])
 
 
 @functools.lru_cache(4)
 def _probe(lobe: Lobe, length: int) -> list[np.ndarray]:
-    """Noise with the wanted signal's spectrum and a density of 1 at the carrier: its core, and all of it."""
+    """Make noise with the wanted signal's spectrum and a density of 1 at the carrier. Give its core, and all of it."""
     spectrum = np.exp(2j * np.pi * np.random.default_rng(0).random(length))
     parts = (spectrum * np.sqrt(lobe.density(length, core)) for core in (True, False))
     return [np.fft.ifft(each, norm="ortho").astype(np.complex64) for each in parts]

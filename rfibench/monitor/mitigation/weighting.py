@@ -7,15 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rfibench.monitor.mitigation.frames import analysed, power_of, synthesised
+from rfibench.monitor.mitigation.frames import TINY, analysed, power_of, synthesised
 from rfibench.monitor.mitigation.lobe import Lobe
 from rfibench.monitor.series import noise_under
 
 MOST_SAMPLED = 2**17  # values from which the floors of all bins are taken
-FEWEST_FRAMES = 48
-TRIMMED_MEAN = 0.843  # of Gaussian noise's powers under three times their mean
-SHORTEST_FADED = 256
-TINY = np.float32(1e-36)
+FEWEST_FRAMES, MOST_FRAMES = 48, 4096  # from which the floor of one bin is taken
+QUIET_SHARE = 0.25  # of the time, in which no pulse is taken to be on
+CALM, TRIMMED_MEAN = 3, 0.843  # The powers of Gaussian noise that are under the first times their mean have this mean.
+RAISED, RAISED_ERRORS = 1.1, 4  # A bin is notched from this many times the noise, plus so many errors of its floor.
+SHORTEST_FADED = 256  # samples in a frame, from which the ends of the samples fade in and out
 
 
 @dataclass(frozen=True)
@@ -73,25 +74,30 @@ class Mask:
             power = _with_neighbours(power.T, 1, 2.0).T
         gains = _gains(_with_neighbours(power, 1, 2.0), self.threshold * floors[:, None])
         if self.share is not None:
-            order = floors.argsort()
-            signal = self.lobe.density(self.size)[order].cumsum()
-            noise = floors[order[np.searchsorted(signal, self.share * signal[-1])]]
-            scatter = min(cells.shape[1], max(MOST_SAMPLED // self.size, FEWEST_FRAMES)) ** -0.5
-            gains *= np.minimum(noise * np.float32(1.1 + 4 * scatter) / floors, 1)[:, None]
+            gains *= self._notches(floors, self.share, cells.shape[1])[:, None]
         cells *= gains
         return synthesised(cells, len(x))
 
+    def _notches(self, floors: np.ndarray, share: float, frames: int) -> np.ndarray:
+        """Give each bin's gain, which is the inverse of how far its floor stands over the noise."""
+        order = floors.argsort()
+        signal = self.lobe.density(self.size)[order].cumsum()
+        noise = floors[order[np.searchsorted(signal, share * signal[-1])]]
+        error = min(frames, max(MOST_SAMPLED // self.size, FEWEST_FRAMES)) ** -0.5
+        return np.asarray(np.minimum(noise * np.float32(RAISED + RAISED_ERRORS * error) / floors, 1))
+
 
 def _floors(power: np.ndarray) -> np.ndarray:
-    """The mean power of each row while no pulse is on."""
-    step = power.shape[1] // max(min(MOST_SAMPLED // len(power), 4096), FEWEST_FRAMES)
-    sampled = np.ascontiguousarray(power[:, :: max(step - 1 + step % 2, 1)])
-    calm = sampled <= 3 * noise_under(sampled, 0.25)[:, None]
+    """Estimate the mean power of each row while no pulse is on."""
+    step = power.shape[1] // max(min(MOST_SAMPLED // len(power), MOST_FRAMES), FEWEST_FRAMES)
+    odd_step = max(step - 1 + step % 2, 1)  # It is less likely to keep in step with a jammer.
+    sampled = np.ascontiguousarray(power[:, ::odd_step])
+    calm = sampled <= CALM * noise_under(sampled, QUIET_SHARE)[:, None]
     return (sampled * calm).sum(axis=1) / (calm.sum(axis=1, dtype=np.float32) * np.float32(TRIMMED_MEAN)) + TINY
 
 
 def _with_neighbours(power: np.ndarray, step: int, own: float) -> np.ndarray:
-    """The mean of each column, which counts `own` times, and of those a step away on each side."""
+    """Average each column, which counts `own` times, with those a step away on each side."""
     sums = power * np.float32(own)
     sums[:, step:] += power[:, :-step]
     sums[:, :-step] += power[:, step:]
@@ -100,13 +106,13 @@ def _with_neighbours(power: np.ndarray, step: int, own: float) -> np.ndarray:
 
 
 def _gains(power: np.ndarray, limit: np.ndarray) -> np.ndarray:
-    """1 up to the limit. The square makes up for a limit that lies well over the noise."""
+    """Give gains that are 1 up to the limit. They then fall as the square, since the limit is well over the noise."""
     gains = np.maximum(power, limit)
     return np.square(np.divide(limit, gains, out=gains), out=gains)
 
 
 def _faded(x: np.ndarray, length: int) -> np.ndarray:
-    """A strong tone that began at once would spill into every bin of the first frame."""
+    """Fade both ends. A strong tone that began at once would spill into every bin of the first frame."""
     ramp, x = np.hanning(2 * length)[:length].astype(np.float32), x.copy()
     x[:length] *= ramp
     x[-length:] *= ramp[::-1]
