@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
+from threadpoolctl import threadpool_limits
+
 from rfibench.errors import RfibenchError
 from rfibench.monitor.heartbeat import Heartbeat
 from rfibench.monitor.judging import Finished, Judged, judge
@@ -35,7 +37,9 @@ def scan(
             settings.on_line(status)
 
     beat()
-    with closing(judge(network, sources, batch, settings.overviews, stop or threading.Event())) as steps:
+    steps = judge(network, sources, batch, settings.overviews, stop or threading.Event())
+    # Our matrices are small. On a busy computer, BLAS's threads would wait far longer for each other than they work.
+    with threadpool_limits(1, "blas"), closing(steps):
         for step in steps:
             if isinstance(step, Judged) and step.recording is not failed:
                 if heartbeat:

@@ -168,10 +168,10 @@ CASES = {
 ROUGH_LEVELS = ("a tone at the centre that stops", "a sweep of 10 ms", "radar of 1 µs at 100 Hz, 25 dB at its peak")
 
 
-def check(case, clean, rate, start):
+def check(case, clean, rate, start, **options):
     """Add a case to noise of power 1 from this window on, and hold its events to what was added."""
     emitters = CASES[case](len(clean), rate)
-    found = classify(clean + sum(at(x, level_db, start) for x, level_db, *_ in emitters), rate)
+    found = classify(clean + sum(at(x, level_db, start) for x, level_db, *_ in emitters), rate, **options)
     assert labels(found) == sorted(label for _, _, label, _ in emitters), found.events
     for _, level_db, label, measures in emitters:
         (event,) = (each for each in found.events if each.label == label)

@@ -22,7 +22,7 @@ def clean():
 @pytest.mark.parametrize("start", [0, 30])
 @pytest.mark.parametrize("case", CASES)
 def test_each_emitter_is_one_event_with_its_measures(clean, case, start):
-    field.check(case, clean, RATE, start)
+    field.check(case, clean, RATE, start, sky=False)
 
 
 def test_a_steady_weak_tone_and_then_noise_are_two_events(clean):

@@ -81,7 +81,7 @@ def test_added_jammers_are_named():
                     sky[random.integers(len(sky) - count) :][:count] + x * sky.std() / x.std() * 10 ** (jnr_db / 20),
                 )
                 shares.setdefault(kind, []).append(
-                    rfibench.classify("x.npy", sample_rate=rate_hz, if_frequency=if_hz).shares[kind]
+                    rfibench.classify("x.npy", sample_rate=rate_hz, if_frequency=if_hz, sky=False).shares[kind]
                 )
     print({kind: f"{np.mean(each):.1%}" for kind, each in shares.items()})
     assert np.mean(list(shares.values())) >= 0.97
