@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rfibench.monitor.modulation import Code, code_of
 from rfibench.monitor.passband import guessed_floor
 from rfibench.monitor.scenes import SEED_WINDOWS
 from rfibench.monitor.series import BINS, POINTS, decibels, quantile, smoothed
@@ -26,22 +27,24 @@ LEARNING_SCENES = 8  # from which the first floor is averaged
 MEMORY_SCENES = 32  # over which the passband is averaged afterwards
 SHAPE_DRIFT = 1.5  # The passband may follow no further than this, or a jammer that nears slowly would be learnt.
 SPUR_DRIFT = 4.0  # times its first power, up to which a spur is still the receiver's own
+OWN_CODE = 0.15  # of the noise. A line in x² with this share is remembered, since it could pass for a code.
 
 STRONG = 0.25  # of the noise. Emitters with this much power move an automatic gain by 1 dB.
 HELD_POWER = 0.7, 1.3  # Automatic gain keeps all power within these multiples of what it was.
-FREED_GAIN = 1.5  # The noise has risen by this, if automatic gain has given it back the power of strong emitters.
 
 
 class Noise(NamedTuple):
     """The noise's spectrum in one scene, its `gain` against the first floor, and whether it was `learnt` or guessed.
 
     An emitter that fills the passband passes for gain, so `before` is the spectrum at the gain last seen without one.
+    `own_code` is the line that the noise itself has in x², if it has one.
     """
 
     spectrum: np.ndarray
     before: np.ndarray
     gain: float
     learnt: bool
+    own_code: Code | None = None
 
 
 class Floor:
@@ -61,11 +64,13 @@ class Floor:
     def _forget(self) -> None:
         self.first: np.ndarray | None = None  # the shape as it was first learnt
         self.spurs: list[Line] = []
+        self.own_code: Code | None = None
         self.scenes = 0
         self.level: float | None = None  # the gain that drift has reached, which a step leaves as it is
         self.stepped = False
-        self._doubt_db = 0.0  # by which the floor may be off, if it was learnt between pulses
+        self._doubt_db = 0.0  # by which the floor may be off, if it was learnt between pulses or under a moving gain
         self._beside = 0.0  # the power of any strong emitters beside which it was learnt
+        self._total = 0.0  # all the power that was received then
 
     @property
     def is_known(self) -> bool:
@@ -84,13 +89,15 @@ class Floor:
 
     def as_baseline(self, survey: Survey) -> None:
         """Take all that is steady in this scene as normal."""
+        if not self.is_known:
+            self.own_code = _own_code_in(survey)
         self._learn(survey.steady, survey.lines)
         self.clipped = survey.clipping.share
 
     def noise_in(self, survey: Survey, suspects_wideband: bool) -> Noise:
         """Fit the floor to a scene, or guess the noise from the scene alone if the floor is unknown or is no guide."""
-        if self.is_known and self._is_a_guide(survey, gain := self._gain(survey)):
-            return Noise(self._at(gain, survey), self._at(min(gain, self.present), survey), gain, True)
+        if self.is_known and self._is_a_guide(survey, gain := self._gain(survey), suspects_wideband):
+            return Noise(self._at(gain, survey), self._at(min(gain, self.present), survey), gain, True, self.own_code)
         spectrum = self._guess(survey, suspects_wideband)
         return Noise(spectrum, spectrum, float(spectrum.sum() / self.shape.sum()) if self.is_known else 1.0, False)
 
@@ -113,8 +120,7 @@ class Floor:
 
     def follow(self, survey: Survey, noise: Noise, emitted: float, spurs: list[Line], bursts: bool) -> None:
         """Take in a scene whose noise can be seen, beside narrow emitters of this power, or between `bursts`."""
-        is_clearer = survey.scene.steady and abs(decibels(noise.gain)) < self._doubt_db
-        if is_clearer or emitted < self._beside / 2:  # Automatic gain had turned the noise down for what has gone.
+        if self._is_clearer(survey, noise.gain) or self._is_freed(survey, emitted):
             self._forget()
         if not self.is_known or abs(decibels(noise.gain / (self.level or 1.0))) < HYSTERESIS_DB:
             self._level_s = self.now_s
@@ -125,6 +131,8 @@ class Floor:
         change = (noise.gain - (self.level or 1.0)) * self.shape.sum()
         if emitted > STRONG * noise.spectrum.sum() and change < survey.distortion * emitted:
             return  # A strong emitter turns the gain down, and what the converter makes of it adds to the noise.
+        if change < 0 and not (survey.scene.steady or self.stepped):
+            return  # An automatic gain may be on its way back, after a jammer or between bursts.
         self.present, self.stepped = noise.gain, self.is_step(noise.gain)
         if not self.stepped and len(survey.sampled) >= SEED_WINDOWS:
             self.level, self._level_s = noise.gain, self.now_s
@@ -144,11 +152,12 @@ class Floor:
         self._learn(noise, [spur for spur in spurs if spur.power < STRONG * noise.sum()])
         self.level = self.present = 1.0
         if emitted > STRONG * self.shape.sum():
-            self._beside = emitted
-        if survey.spikes.any():
+            self._beside, self._total = emitted, survey.power
+        if survey.spikes.any() or not survey.scene.steady:
             self._doubt_db = BETWEEN_BURSTS_DB if bursts else math.inf
         if not emitted:  # Humps that were no emitter are the receiver's own.
             self.first = self.shape = np.maximum(self.shape, smoothed(survey.steady, 3))
+            self.own_code = None if survey.spikes.any() else _own_code_in(survey)
 
     def _learn(self, spectrum: np.ndarray, spurs: list[Line]) -> None:
         self.scenes += 1
@@ -175,9 +184,30 @@ class Floor:
         ratios = (smoothed(survey.steady, size) / shape)[in_passband]
         return float(ratios[ratios <= UNRAISED * quantile(ratios, LOWEST_BINS)].mean())
 
-    def _is_a_guide(self, survey: Survey, gain: float) -> bool:
+    def _is_a_guide(self, survey: Survey, gain: float, suspects_wideband: bool) -> bool:
         """Whether the learnt shape still holds, which it does not if it proves to have been learnt under a jammer."""
-        level, (least, most) = self.level or 1.0, HELD_POWER
+        level = self.level or 1.0
+        if self._beside and self._is_freed(survey, survey.power - self._guess(survey, suspects_wideband=True).sum()):
+            return False
+        if self._is_clearer(survey, gain) and survey.distorts and not (suspects_wideband or survey.spikes.any()):
+            return False  # A coarse converter gave the noise another shape while pulses held the gain down.
         if decibels(gain / level) < -STEP_DB:  # If all power is as it was, automatic gain has merely met an emitter.
-            return bool(survey.power > least * level * self.shape.sum())
-        return not (self._beside and gain > FREED_GAIN and survey.power < most * (self.shape.sum() + self._beside))
+            return bool(survey.power > HELD_POWER[0] * level * self.shape.sum())
+        return True
+
+    def _is_clearer(self, survey: Survey, gain: float) -> bool:
+        """Whether this scene shows the noise better than the restless one from which the floor was learnt."""
+        return survey.scene.steady and abs(decibels(gain)) < self._doubt_db
+
+    def _is_freed(self, survey: Survey, emitted: float) -> bool:
+        """Whether the strong emitters beside which the floor was learnt have gone, and no other power has come.
+
+        They had turned an automatic gain down, or bent the noise in a coarse converter, so the floor is wrong.
+        """
+        return emitted < self._beside / 2 and survey.power < HELD_POWER[1] * self._total
+
+
+def _own_code_in(survey: Survey) -> Code | None:
+    """Find the line that a clean scene has in x², if it is strong enough to matter."""
+    code = code_of(survey.x)
+    return code if code.share > OWN_CODE else None

@@ -52,6 +52,10 @@ class Look:
         """The median power of the valid windows."""
         return float(quantile(self.power[self.valid], 0.5))
 
+    def power_without(self, offset: complex) -> np.ndarray:
+        """Give each window's power, with whatever its mean has beyond the receiver's own offset."""
+        return self.power + squared(self.offset - np.complex64(offset))
+
     def clipping(self, windows: np.ndarray) -> Clipping:
         """Measure how the converter clips in these windows, taking their extreme values for its ends."""
         values = np.sort(self.cuts.rows[windows, 0], axis=None)

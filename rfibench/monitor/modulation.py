@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfibench.monitor.periods import Period, folded, period_of
+from rfibench.monitor.periods import Period, clearest, folded, period_of
 from rfibench.monitor.series import POINTS, fine_spectra, frames_of, quantile, smoothed, squared
 
 # Each is at most twice the last, so that one of them turns any sweep by a good part of a cycle.
@@ -18,6 +18,7 @@ LONGEST_LAG = 32  # of the product whose angle follows the frequency
 HOP_SMOOTHING = (6, 48)  # samples, for quick hops and for weak ones
 COHERENT = 1024  # samples over which a sweep's phase is taken to repeat, despite its jitter
 MOST_MULTIPLES = 8  # of a period, among which one lies close to a whole number of samples
+OWN_DRIFT = 1.5  # times its first share, up to which a line in x² is still the receiver's own
 GAP_CELLS = 24  # few enough that each cell of a folded period has a steady mean
 
 
@@ -34,6 +35,10 @@ class Bend(NamedTuple):
     @property
     def is_significant(self) -> bool:
         return self.errors > BEND_ERRORS and self.share > WEAKEST_BEND
+
+    @property
+    def is_clear(self) -> bool:
+        return self.is_significant and self.share > CLEAR_BEND
 
 
 class Code(NamedTuple):
@@ -93,24 +98,43 @@ def sweep_period(row: np.ndarray, band: float) -> Period | None:
     in_frequency = frequency_period(row, band)
     if in_frequency and in_frequency.is_beyond_doubt:
         return in_frequency
-    return max(filter(None, (period_of(squared(row)), in_frequency)), key=lambda period: period.share, default=None)
+    in_envelope = period_of(squared(row))
+    if in_frequency and in_envelope and in_envelope.is_multiple_of(in_frequency):
+        return in_frequency  # What a coarse converter leaves of the envelope repeats only when the phase does.
+    return clearest(in_envelope, in_frequency)
 
 
 def dwell_of(row: np.ndarray, band: float) -> Period | None:
     """Find how long hops dwell. They may go to any frequency, but the jumps between them keep time."""
     turned = _turned(row, max(round(0.4 / band), 1))
     means = {size: smoothed(turned, size) for size in HOP_SMOOTHING}
-    return period_of(*(squared(mean[size:] - mean[:-size]) for size, mean in means.items()))
+    quick, weak = (period_of(squared(mean[size:] - mean[:-size])) for size, mean in means.items())
+    if quick and weak and (quick.is_multiple_of(weak) or weak.is_multiple_of(quick)):
+        return min(quick, weak, key=lambda period: period.steps)
+    return clearest(quick, weak)
 
 
-def code_of(x: np.ndarray) -> Code:
-    """Seek a BPSK signal. Squaring takes its signs off, and leaves a line at twice its carrier."""
-    spectrum = fine_spectra(x * x).mean(axis=0)
-    place, reach = int(spectrum.argmax()), math.ceil(2 * POINTS / min(x.shape[1], POINTS))
-    line = spectrum.take(place + np.arange(-reach, reach + 1), mode="wrap").sum()
-    beside = quantile(spectrum.take(place + np.arange(-12 * reach, 12 * reach), mode="wrap"), 0.5)
-    line -= beside * (2 * reach + 1 + 16 / math.sqrt(len(x)))  # what lies under it, and the highest peak of noise
-    return Code((place / POINTS - 0.5) / 2, math.sqrt(max(line, 0)) / float(squared(x).mean()))
+def code_of(x: np.ndarray, own: Code | None = None) -> Code:
+    """Seek a BPSK signal. Squaring takes its signs off, and leaves a line at twice its carrier.
+
+    A receiver that mixes coarse samples down has such a line of its `own`, which is passed over unless it has grown.
+    """
+    spectrum, power = fine_spectra(x * x).mean(axis=0), float(squared(x).mean())
+    reach = math.ceil(2 * POINTS / min(x.shape[1], POINTS))
+
+    def strongest() -> Code:
+        place = int(spectrum.argmax())
+        line = spectrum.take(place + np.arange(-reach, reach + 1), mode="wrap").sum()
+        beside = quantile(spectrum.take(place + np.arange(-12 * reach, 12 * reach), mode="wrap"), 0.5)
+        line -= beside * (2 * reach + 1 + 16 / math.sqrt(len(x)))  # what lies under it, and the highest peak of noise
+        return Code((place / POINTS - 0.5) / 2, math.sqrt(max(line, 0)) / power)
+
+    code = strongest()
+    if own and abs(abs(code.frequency) - abs(own.frequency)) < reach / POINTS and code.share < OWN_DRIFT * own.share:
+        near = spectrum.argmax() + np.arange(-2 * reach, 2 * reach + 1)
+        spectrum.put([near, -near], 0, mode="wrap")  # Coarse I and Q mirror the line.
+        return strongest()
+    return code
 
 
 def unsteady_power(x: np.ndarray) -> float:
@@ -119,9 +143,13 @@ def unsteady_power(x: np.ndarray) -> float:
     return float(envelope.mean()) * (1 - math.sqrt(max(2 - kurtosis_of(envelope), 0)))
 
 
-def unrepeated_power(row: np.ndarray, period: float) -> float:
-    """Bound the noise's power under a periodic emitter: by the power in its gaps, and by what does not repeat."""
+def unrepeated_power(row: np.ndarray, period: float, trusts_envelope: bool) -> float:
+    """Bound the noise's power under a periodic emitter: by the power in its gaps, and by what does not repeat.
+
+    The envelope repeats even if the phase does not. Noise N within a power P gives it a variance of 2 P N - N².
+    """
     envelope = squared(row)
+    power = float(envelope.mean())
     bounds = [float(quantile(folded(envelope, period, GAP_CELLS), 0.15))]
     multiples = (each for each in range(1, MOST_MULTIPLES + 1) if MOST_MULTIPLES * (each - 1) * period < len(row))
     for lag in {round(multiple * period) for multiple in multiples}:
@@ -129,4 +157,7 @@ def unrepeated_power(row: np.ndarray, period: float) -> float:
         early, late = frames_of(row[None, :-lag], size), frames_of(row[None, lag:], size)
         both = envelope[: early.size].sum() + envelope[lag : lag + early.size].sum()
         bounds.append(float(both / 2 - np.abs(np.vecdot(early, late)).sum()) / early.size)
+        if trusts_envelope:
+            variance = float(np.square(envelope[lag:] - envelope[:-lag]).mean()) / 2
+            bounds.append(power - math.sqrt(max(power**2 - variance, 0)))
     return min(bounds)

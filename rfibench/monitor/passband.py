@@ -12,6 +12,7 @@ from rfibench.monitor.bands import ROUGH, without_humps
 from rfibench.monitor.series import BINS, neighbours, quantile, runs, smoothed
 
 HUMP = 1.3  # times what lies under it. A passband's own ripple is less.
+NOTCH_BINS = 4  # on each side of 0 Hz, which a receiver that blocks DC may have cut out
 EDGE_BINS, EDGE_DB = 6, 4.0  # A transmitter's band ends at least this steeply.
 UPRIGHT_BINS, UPRIGHT_SHARE = 4, 0.55  # An edge that makes this much of its fall so soon is no analogue filter's.
 FOOT_DB = 0.4  # a bin: a slope under this, beside an edge, belongs to what lies beneath
@@ -66,9 +67,16 @@ def _under_humps(spectrum: np.ndarray, deviation: float) -> tuple[np.ndarray, np
     size = 1 + 2 * round(20 * deviation**2 + 0.6)
     error = deviation / size**0.5
     even = quantile(neighbours(spectrum, size // 2), 0.5, axis=0)
-    base = without_humps(even) * (1 + error)  # Cutting off humps cuts off the scatter's upper half too.
+    base = without_humps(_without_notch(even)) * (1 + error)  # Cutting off humps takes the scatter's upper half too.
     in_hump = neighbours(even > base * (HUMP + 2 * error), 2).max(axis=0)
     return np.where(in_hump, base, np.minimum(smoothed(np.minimum(spectrum, 2 * even), size), 2 * base)), in_hump
+
+
+def _without_notch(spectrum: np.ndarray) -> np.ndarray:
+    """Fill a dip at 0 Hz, which would cut a narrow passband into two halves that each pass for a hump."""
+    start, stop, filled = BINS // 2 - NOTCH_BINS, BINS // 2 + NOTCH_BINS, spectrum.copy()
+    filled[start:stop] = np.maximum(spectrum[start:stop], min(spectrum[start - 1], spectrum[stop]))
+    return filled
 
 
 def _highest_plateau(levels: np.ndarray) -> _Plateau | None:

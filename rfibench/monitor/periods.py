@@ -20,6 +20,7 @@ MULTIPLES = (2, 3, 5, 9, 17, 33, 65, 129)  # Each is near enough to the last tha
 REPEATS = 2.4  # periods that a series must hold
 LONGEST_LAG = 0.9  # of the series. Too little of it overlaps beyond that.
 SHORTEST_SERIES = 16
+WHOLE_TIMES = 0.03  # The ratio of two periods is a whole number if it lies this near to one.
 
 
 class Period(NamedTuple):
@@ -32,10 +33,19 @@ class Period(NamedTuple):
     def is_beyond_doubt(self) -> bool:
         return self.share > BEYOND_DOUBT
 
+    def is_multiple_of(self, other: "Period") -> bool:
+        times = self.steps / other.steps
+        return round(times) > 1 and abs(times - round(times)) < WHOLE_TIMES
+
+
+def clearest(*periods: Period | None) -> Period | None:
+    """Pick the period with which the most repeats."""
+    return max(filter(None, periods), key=lambda period: period.share, default=None)
+
 
 def period_of(*rows: np.ndarray) -> Period | None:
     """Find the clearest period in any of these series, if one holds a period at all."""
-    return max(filter(None, map(_period, rows)), key=lambda period: period.share, default=None)
+    return clearest(*map(_period, rows))
 
 
 def phases_of(count: int, period: float, cells: int) -> np.ndarray:

@@ -35,6 +35,7 @@ from rfibench.monitor.tones import (
 
 SAMPLED_WINDOWS, ROW_WINDOWS = 12, 8  # the most that are read from all over a scene, and in one stretch
 CLIPPING_WINDOWS = 3
+MISSED = 0.5  # of a scene's mean power. Windows that have less have missed its pulses.
 WEAKEST_LINE = 0.02  # of the noise. A weaker line is not measured as a tone, unless it is being followed.
 LINE_REACH = 32  # fine bins around a line, which are given back to the spectrum if it is no tone
 FAINT_OFFSET = 0.02  # of the power. An offset under this does not show in a coarse spectrum.
@@ -53,6 +54,8 @@ GAP_TESTS = (1, 0.35, 1.25), (8, 0.55, 1.1)
 QUIET_DEVIATIONS = 1.86  # under the mean, where the quietest share of a normal distribution lies
 UNDER_FADING = 0.7  # of the quietest frames of steady noise. Gaps must be under this too.
 TAPER_BINS = 1.8  # neighbouring bins that a frame's taper makes alike
+# One bit caps a pulse at about the height of a spike. Noise reaches this share of that once in 10⁶ values.
+FAINT_SPIKE, FEWEST_FAINT_SPIKES = 0.55, 3
 LOUD_FRAME = 5  # times the noise. A frame's mean power never reaches that by chance.
 SPARSE_BAND, SPARSE_BIN = 0.85, 0.5  # Noise under these shares of the mean shows that a band, or a bin, is not steady.
 
@@ -70,11 +73,12 @@ class Survey:
 
     def __init__(self, look: Look, scene: Scene, offset: complex, followed: list[Followed]) -> None:
         self.look, self.scene, self.offset = look, scene, np.complex64(offset)
-        self.sampled = evenly(scene.whole, SAMPLED_WINDOWS)
+        powers = look.power_without(offset)[scene.whole]
+        self.sampled = scene.whole[_typical(powers)]
         x, length = look.x[self.sampled] - self.offset, min(look.x.shape[1], POINTS)
         self.deviation = (2 * BINS / (len(x) * length)) ** 0.5
         whole = fine_spectra(x).mean(axis=0, dtype=np.float64)
-        self.unseen = 0.0 if scene.steady else float(look.power[scene.whole].mean() - whole.sum())
+        self.unseen = 0.0 if scene.steady else float(powers.mean() - whole.sum())
         self.lines, self.fine = lone_lines(whole, len(x), POINTS / length, followed)
         self.tones = self._tones_among_lines(whole, followed)
         self.spectrum = pooled(self.fine, BINS) + 1e-12 * whole.sum()
@@ -175,13 +179,14 @@ class Survey:
         return x * np.float32(self.spectrum.sum() ** -0.5)
 
     def _split_in_time(self) -> None:
-        """Set `steady`, `spikes` and `spiky_share` from the spectra of short frames."""
+        """Set `steady`, `spikes`, `spiky_share` and `has_faint_spikes` from the spectra of short frames."""
         cells = cells_of(self.x).reshape(-1, FRAME)
         under, error = _steady_under(cells), QUANTILE_ERROR / len(cells) ** 0.5
         even, limit = np.maximum(under, smoothed(under, 5)), SPIKE * (1 + error)
-        in_frequency = (cells > limit * np.maximum(even, quantile(even, 0.5) / 2)).any(axis=1)
+        heights = (cells / (limit * np.maximum(even, quantile(even, 0.5) / 2) + 1e-12)).max(axis=1)
+        self.has_faint_spikes = np.count_nonzero(heights > FAINT_SPIKE) >= FEWEST_FAINT_SPIKES
         in_time = squared(frames_of(self.x)).reshape(-1, FRAME).max(axis=1) > limit * even.sum()
-        spiky = in_frequency | in_time | (cells.sum(axis=1) > LOUD_FRAME * even.sum())
+        spiky = (heights > 1) | in_time | (cells.sum(axis=1) > LOUD_FRAME * even.sum())
         scale = self.spectrum.sum() * FRAME / BINS
         self.spiky_share = float(spiky.mean())
         self.spikes = stretched(np.maximum((cells[spiky] - under).sum(axis=0), 0), BINS) * (scale / len(cells))
@@ -190,6 +195,14 @@ class Survey:
         sparse = (smoothed(ratio, 5) < SPARSE_BAND / (1 + 3 * error)) | (ratio < SPARSE_BIN / (1 + 12 * error))
         lower = (stretched(np.minimum(smoothed(under, 3), 1.5 * under), BINS) + 1e-12) * scale
         self.steady = np.where(stretched(sparse.astype(float), BINS) > 0, lower, self.spectrum)
+
+
+def _typical(powers: np.ndarray) -> np.ndarray:
+    """Pick a few windows from all over a scene, or from all over its range of powers if those miss most of it."""
+    picked = evenly(np.arange(len(powers)), SAMPLED_WINDOWS)
+    if powers[picked].mean() >= MISSED * powers.mean():
+        return picked
+    return np.sort(np.append(evenly(powers.argsort()[:-1], SAMPLED_WINDOWS - 1), powers.argsort()[-1]))
 
 
 def _steady_under(cells: np.ndarray) -> np.ndarray:

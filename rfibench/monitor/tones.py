@@ -20,6 +20,7 @@ SIDEBAND = 1.5  # times what lies beside the line. A bin in the skirt that is th
 PEER = 1 / 6  # of a line's power, from which another line may belong to the same comb
 CROWD = 3  # A line is in a crowd if its peers, beyond the two strongest, have this many times its power.
 COMB_TEETH = 3  # peers at equal steps, which make a comb
+FAINT_TOOTH = 0.02  # of a line's power. Pulses of half their period have two peers, and further teeth only this high.
 FADED = 0.1  # of a followed tone's power. A weaker line at its frequency is something else, such as a sweep's comb.
 
 CLEAR_TONE = 6  # over the noise in a block, from which single blocks show whether the tone is on
@@ -102,9 +103,13 @@ def lone_lines(
         if line.power < FAINTEST_LINE * fine.sum() or len(lines) == MOST_LINES:
             break
         peers = (tips > PEER * tips[number]) & (peaks != place)
-        if np.sort(tips[peers])[:-2].sum() > CROWD * tips[number] or _is_in_comb(peaks[peers] - place):
+        teeth = (tips > FAINT_TOOTH * tips[number]) & (peaks != place)
+        is_crowded = np.sort(tips[peers])[:-2].sum() > CROWD * tips[number]
+        if (is_crowded or _is_in_comb(peaks[peers] - place, peaks[teeth] - place)) and (
+            crowd := _reach_of(peaks[peers])
+        )[place]:
             if not followed and peers.sum() > MOST_LINES:
-                break  # Each weaker line is in the same crowd.
+                tried |= crowd  # Each weaker line there is in the same crowd.
             if not followed_at(line.frequency, line.power, followed):
                 continue
         # The upright edge of a band also stands over the median around it, but only over one of its two sides.
@@ -117,16 +122,27 @@ def lone_lines(
     return lines, rest
 
 
-def _is_in_comb(apart: np.ndarray) -> bool:
-    """Whether enough of the peaks that lie this many bins from a line are at equal steps from it."""
-    for step in np.sort(np.abs(apart))[: COMB_TEETH + 1]:
-        multiples = np.rint(apart / step)
-        # Each peak is rounded to a bin, and so is the step, whose error grows with the multiple.
-        on_grid = np.abs(apart - multiples * step) <= 0.6 + 0.7 * np.abs(multiples)
-        teeth = set(multiples[on_grid & (np.abs(multiples) <= COMB_TEETH)].tolist()) - {0}
-        if step > TIP and len(teeth) >= COMB_TEETH:
-            return True
-    return False
+def _reach_of(crowd: np.ndarray) -> np.ndarray:
+    """Mark the bins in which a line may belong to a crowd of peaks: those no further from it than it is wide."""
+    reach, width = np.zeros(POINTS, bool), crowd[-1] - crowd[0] + SKIRT
+    reach.put(np.arange(crowd[0] - width, crowd[-1] + width), True, mode="wrap")
+    return reach
+
+
+def _is_in_comb(peers: np.ndarray, teeth: np.ndarray) -> bool:
+    """Whether enough peaks lie at equal steps from a line, of which one may be faint. Both give distances in bins."""
+    return any(
+        step > TIP and _on_grid(peers, step) >= COMB_TEETH - 1 and _on_grid(teeth, step) >= COMB_TEETH
+        for step in np.sort(np.abs(peers))[: COMB_TEETH + 1]
+    )
+
+
+def _on_grid(apart: np.ndarray, step: int) -> int:
+    """Count the nearest multiples of a step at which there is a peak."""
+    multiples = np.rint(apart / step)
+    # Each peak is rounded to a bin, and so is the step, whose error grows with the multiple.
+    is_near = np.abs(apart - multiples * step) <= 0.6 + 0.7 * np.abs(multiples)
+    return len(set(multiples[is_near & (np.abs(multiples) <= COMB_TEETH)].tolist()) - {0})
 
 
 def _phasor(frequency: float, count: int, step: int = 1) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rfibench.monitor.bands import edges
-from rfibench.monitor.emitters import CW, HINTED, NARROWBAND, PROPOSED, PULSED, WIDEBAND, Emitter
+from rfibench.monitor.emitters import CW, HINTED, NARROWBAND, PRN, PROPOSED, PULSED, WIDEBAND, Chances, Emitter
 from rfibench.monitor.events import NOT_FINITE, POWER_STEP, SILENT
 from rfibench.monitor.floor import Floor, Noise
 from rfibench.monitor.looks import Look
@@ -18,7 +18,7 @@ from rfibench.monitor.offset import Offset
 from rfibench.monitor.real_samples import Converted
 from rfibench.monitor.recall import Outline, Recall
 from rfibench.monitor.scenes import SEED_WINDOWS, Scene
-from rfibench.monitor.series import runs, squared
+from rfibench.monitor.series import runs
 from rfibench.monitor.survey import Survey
 from rfibench.monitor.tones import Followed, followed_at, is_same_line, line_band
 from rfibench.suites.task import CLEAN
@@ -79,15 +79,18 @@ class Watch:
             if faulty.any():
                 yield Sighting(Emitter(label), np.flatnonzero(faulty), look.x, look.power, None)
         for scene in scenes if self.floor.is_known else _gaps_first(look, scenes):
-            offset, earlier = self._offset.of(look, scene, float(times_s[scene.windows[0]]))
+            offset, earlier, is_gated = self._offset.of(look, scene, float(times_s[scene.windows[0]]))
             if earlier:
                 tone = Emitter(CW, earlier.power, earlier.noise, line_band(0.0), 0.0)
                 total = np.full(len(look.x), earlier.power + earlier.noise)
                 yield Sighting(tone, scene.windows[:1], look.x, total, earlier.noise, since_s=earlier.since_s)
-            emitters = self._emitters(look, scene, offset, followed)
+            proposed = dict(zip(self.classes, scene.probabilities.tolist(), strict=True))
+            if is_gated and PRN in proposed:  # The network reads windows without their mean, and so saw a code.
+                proposed |= {PULSED: max(proposed.get(PULSED, 0.0), proposed[PRN]), PRN: 0.0}
+            emitters = self._emitters(look, scene, offset, proposed, followed)
             if each is not None:
                 emitters = with_own_classes(emitters, self.classes, scene.windows, each[scene.windows])
-            received = look.power + squared(look.offset - np.complex64(offset))
+            received = look.power_without(offset)
             company = frozenset(emitter.label for emitter in emitters)
             for emitter in emitters:
                 windows = scene.windows if emitter.windows is None else emitter.windows
@@ -99,9 +102,10 @@ class Watch:
         """Whether the capture so far is too short to teach a floor."""
         return self._windows < SEED_WINDOWS
 
-    def _emitters(self, look: Look, scene: Scene, offset: complex, followed: list[Followed]) -> list[Emitter]:
+    def _emitters(
+        self, look: Look, scene: Scene, offset: complex, proposed: Chances, followed: list[Followed]
+    ) -> list[Emitter]:
         """Give a scene's emitters, and measure them only if no recent scene has looked the same."""
-        proposed = dict(zip(self.classes, scene.probabilities.tolist(), strict=True))
         if len(look.x) == 1 and not self.floor.is_known and _is_plainly_clean(look, proposed):
             return []
         if self._is_snapshot:
@@ -112,7 +116,7 @@ class Watch:
             self._recall.keep(outline, emitters, now_s)
         return emitters
 
-    def _measure(self, survey: Survey, proposed: dict[str, float], followed: list[Followed]) -> list[Emitter]:
+    def _measure(self, survey: Survey, proposed: Chances, followed: list[Followed]) -> list[Emitter]:
         """Find a scene's emitters, let the floor learn from it, and add any step in its level."""
         floor = self.floor
         noise = floor.noise_in(survey, proposed.get(WIDEBAND, 0.0) > PROPOSED)
@@ -155,7 +159,7 @@ class Watch:
         return share > SATURATED_SHARE
 
 
-def _is_plainly_clean(look: Look, proposed: dict[str, float]) -> bool:
+def _is_plainly_clean(look: Look, proposed: Chances) -> bool:
     """A single window teaches no floor, so it needs no survey unless the network or its statistics see something."""
     if look.spiky[0] or abs(look.kurtosis[0] - 2) > KURTOSIS_ERROR:
         return False

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rfibench.monitor.real_samples import portable_from_real
+from rfibench.monitor.series import runs
 from rfibench.recordings.recording import Recording, input_span
 
 BATCH_WINDOWS = 32  # few enough to stay in a core's cache
 # Noise never holds one value this long, so such a run is a dropout, which would otherwise look like a pulse's edge.
 SILENT_RUN = 128
 _RUN = b"\1" * (SILENT_RUN - 1)
+BRIEF_REST = 32  # samples. Noise in a usual passband holds no value for as long, even with one bit.
+SLOW_SHARE = 0.6  # of samples, which repeat the one before beside the rests of a slow tone. In noise a quarter do.
 AT_END = 0.98  # of the largest value: the two ends of an integer format differ by a step
-MOST_RESTS = 8  # values that are tried. A clipped tone rests on four corners.
 QUIETEST_POWER, LOUDEST_POWER = 1e-30, 1e30  # what float32 arithmetic on the samples can hold
 
 
@@ -95,28 +97,38 @@ def faults(cuts: Cuts, power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _dropouts(cuts: Cuts) -> np.ndarray:
-    """Mark the windows in which one value lasts too long for noise, unless that is a slow tone that clips."""
+    """Mark the windows in which one value lasts too long for noise, unless a slow tone rests on it."""
     samples = np.ascontiguousarray(cuts.samples, np.float32)
     values = samples.view(np.complex64 if samples.shape[1] == 2 else np.float32)[:, 0]
     words = values.view(f"u{values.itemsize}")
-    repeats = (words[1:] == words[:-1]).tobytes()
-    if _RUN not in repeats:  # A search for so long a text skips most of the bytes.
+    repeats = words[1:] == words[:-1]
+    if _RUN not in (text := repeats.tobytes()):  # A search for so long a text skips most of the bytes.
         return np.zeros(cuts.windows, bool)
     starts = range(0, cuts.windows * cuts.hop, cuts.hop)
-    places = np.array([repeats.find(_RUN, start, start + cuts.span - 1) for start in starts])
-    stuck, held = places >= 0, np.abs(samples[places]).min(axis=1)
-    if not held[stuck].any():
-        return stuck
-    at_ends = stuck & (held >= AT_END * np.abs(samples[np.isfinite(values)]).max(initial=0))
-    return stuck & ~at_ends if at_ends.any() and _rests_on_several(values) else stuck
+    places = np.array([text.find(_RUN, start, start + cuts.span - 1) for start in starts])
+    stuck = places >= 0
+    may_be_tone = stuck & (values[places] != 0)
+    if may_be_tone.any():
+        stuck[may_be_tone] = ~_are_rests_of_a_tone(places[may_be_tone], samples, values, repeats)
+    return stuck
 
 
-def _rests_on_several(values: np.ndarray) -> bool:
-    """Whether two values other than zero each last long, as when a clipped tone rests at each end in turn."""
-    coarse = values[:: SILENT_RUN // 2]
-    repeated = np.unique(coarse[1:][coarse[1:] == coarse[:-1]])
-    largest = repeated[np.argsort(-np.abs(repeated))[:MOST_RESTS]]
-    return sum(_RUN in (values == each).tobytes() for each in largest if each) > 1
+def _are_rests_of_a_tone(
+    places: np.ndarray, samples: np.ndarray, values: np.ndarray, repeats: np.ndarray
+) -> np.ndarray:
+    """Tell for each place within a long run of one value whether a strong tone near 0 Hz explains the run.
+
+    Such a tone rests on several values in turn. Each lies at the converter's ends, or is reached and left slowly.
+    """
+    rests = runs(repeats)
+    rests = rests[rests[:, 1] - rests[:, 0] >= BRIEF_REST]
+    if np.count_nonzero(np.unique(values[rests[:, 0]])) < 2:
+        return np.zeros(len(places), bool)
+    at_ends = np.abs(samples[places]).min(axis=1) >= AT_END * np.abs(samples[np.isfinite(values)]).max(initial=0)
+    starts, stops = rests[np.searchsorted(rests[:, 0], places, "right") - 1].T
+    steps = np.arange(1, BRIEF_REST + 1)
+    beside = np.hstack([starts[:, None] - steps, stops[:, None] + steps])
+    return at_ends | (repeats.take(beside, mode="clip").mean(axis=1) > SLOW_SHARE)
 
 
 def _alias(recording: Recording) -> float:

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from rfibench.monitor.series import evenly
+from rfibench.monitor.survey import SAMPLED_WINDOWS
 from rfibench.suites.plan import make_plan
 from tests.monitor import field
 from tests.monitor.field import WINDOW, at, band, labels, noise, pulses, quantised, sweep, tone
@@ -94,3 +96,48 @@ def test_a_snapshot_keeps_a_second_emitter_that_only_the_network_can_tell(clean)
         snapshot = (clean + at(tone(COUNT, RATE, 7e5), level_db))[:WINDOW]
         found = field.classify_as_made([snapshot], RATE, probabilities=certain_of_both)
         assert sorted((event.label, event.jnr_db is not None) for event in found.events) == expected
+
+
+def test_a_tone_is_no_part_of_a_comb_that_lies_far_from_it(clean):
+    x = at(pulses(COUNT, RATE, 32e-6, 132e-6), 3, 20) + at(tone(COUNT, RATE, 2.04e6), -5, 20)
+    assert labels(classify(clean + x)) == ["cw", "pulsed"]
+
+
+@pytest.mark.parametrize(("start", "frequency_hz"), [(0, 0), (20, 0), (20, 150)])
+def test_pulses_at_the_centre_are_no_code(clean, start, frequency_hz):
+    (event,) = classify(clean + 0.2 + at(pulses(COUNT, RATE, 40e-6, 100e-6, frequency_hz), 10, start)).events
+    assert (event.label, event.jnr_db) == ("pulsed", pytest.approx(10, abs=1))
+    assert (event.period_s, event.pulse_width_s) == pytest.approx((100e-6, 40e-6), rel=0.01)
+
+
+def test_pulses_of_half_their_period_are_not_three_tones(clean):
+    (event,) = classify(clean + at(pulses(COUNT, RATE, 10e-6, 20e-6, 7e5), 10, 20)).events
+    assert (event.label, event.period_s) == ("pulsed", pytest.approx(20e-6, rel=0.01))
+
+
+def test_pulses_that_fall_between_the_surveyed_windows_are_found(clean):
+    missed = np.setdiff1d(np.arange(60), evenly(np.arange(60), SAMPLED_WINDOWS))[::2]
+    on = np.isin(np.arange(COUNT) // WINDOW, missed) * pulses(COUNT, RATE, 50e-6, WINDOW / RATE, 5e5)
+    assert labels(classify(clean + at(on, 10))) == ["pulsed"]
+
+
+def test_a_code_on_a_subcarrier_is_no_sweep(clean):
+    subcarrier = np.sign(tone(COUNT, RATE, 1.023e6).real)
+    assert labels(classify(clean + at(field.code(COUNT, RATE, 1.023e6) * subcarrier, 15, 20))) == ["prn"]
+
+
+def test_a_slow_sweep_that_turns_back_is_a_sweep_behind_two_bits(clean):
+    x = np.exp(2j * np.pi * np.cumsum(0.2 * tone(COUNT, RATE, 275).real))
+    assert labels(classify(quantised(clean + at(x, 15, 20), 2, 0.4))) == ["chirp"]
+
+
+def test_a_wide_sweep_from_the_first_sample_has_its_level_though_its_phase_never_repeats(clean):
+    jumps = np.exp(2j * np.pi * np.random.default_rng(0).random(COUNT))[np.arange(COUNT) // 100]
+    (event,) = classify(clean + at(sweep(COUNT, RATE, 1.1 * RATE, 10e-6) * jumps, 15)).events
+    assert (event.label, event.jnr_db) == ("chirp", pytest.approx(15, abs=1.5))
+
+
+def test_pulses_at_the_ends_of_windows_have_their_level(clean):
+    x = np.roll(np.arange(COUNT) % (3 * WINDOW) < 10, 59) * tone(COUNT, RATE, 5e5)
+    (event,) = classify(clean + at(x, -6)).events
+    assert (event.label, event.jnr_db) == ("pulsed", pytest.approx(-6, abs=0.5))

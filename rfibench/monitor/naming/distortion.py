@@ -69,12 +69,14 @@ def through_saturation(found: list[Emitter], survey: Survey) -> list[Emitter]:
     Clipped noise takes any shape, so only an emitter with a structure of its own is believed.
     """
     narrow = [each for each in found if each.label in (CW, NARROWBAND)]
-    structured = [
-        each
-        for each in found
-        if each.label not in (CW, NARROWBAND)
-        and (each.period or each.pulses or (each.sure and each.label in (CHIRP, HOPPING, PRN)))
-    ]
+    structured = [each for each in found if _has_structure(each)]
     if structured or sum(each.power or 0 for each in narrow) > EXPLAINED * survey.power:
         return narrow + structured
     return [*narrow, Emitter(SATURATED)]
+
+
+def _has_structure(emitter: Emitter) -> bool:
+    """A sweep is never named without a sign that noise lacks. Hops and codes may be, so they need the network too."""
+    if emitter.label == CHIRP or emitter.period or emitter.pulses:
+        return True
+    return emitter.sure and emitter.label in (HOPPING, PRN)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rfibench.monitor import modulation
 from rfibench.monitor.bands import NARROW, edges, humps_in, significant, width_of
-from rfibench.monitor.floor import Noise
+from rfibench.monitor.floor import HELD_POWER, Noise
 from rfibench.monitor.periods import Period, period_of
 from rfibench.monitor.pulses import Pulses, gaps_of, in_band, pulses_in
 from rfibench.monitor.series import BINS, POINTS, around, quantile, runs, smoothed, spectra_in, squared, stretched
@@ -24,6 +24,9 @@ FLICKER_WIDTH = 1.5 * NARROW  # the widest hump that flicker noise makes at 0 Hz
 FLICKER_REACH = 0.03  # of the rate: how far from 0 Hz it may peak in real samples, whose input blocks DC
 FLICKER_POWER = 1.0  # of the noise's power: the most that it has in complex samples,
 FLICKER_POWER_IF_DOUBTED = 0.25  # or this much, if the network is certain of a narrow band
+
+RIPPLE_HEIGHT = 3.5  # times its troughs, which is 5.4 dB: the most that a filter's ripple reaches
+TROUGH_SHARE = 0.2  # Ripple comes back down to the floor in at least this share of the band that it spans.
 
 BAND_FOOT = 0.01  # of a narrow band's peak, down to which its fine spectrum is read
 LINE_BINS, LINE_SHARE = POINTS // 32, 0.7  # Power lies in lines if so few bins hold so much of it.
@@ -104,12 +107,37 @@ class Evidence:
         return edges(fine) if fine.sum() > 0 else (low, high)
 
     @cached_property
+    def may_be_ripple(self) -> bool:
+        """Whether the excess is only a row of low humps over a guessed floor, as a filter's own ripple is."""
+        if self.noise.learnt or self.width <= NEARLY_WIDE:
+            return False
+        low, high = (round((edge + 0.5) * BINS) for edge in self.band)
+        heights = (smoothed(self.survey.spectrum, 5) / smoothed(self.noise.spectrum, 5))[low:high]
+        return bool(heights.max() < RIPPLE_HEIGHT and (heights < RAISED).mean() > TROUGH_SHARE)
+
+    @property
+    def may_be_moving_gain(self) -> bool:
+        """Whether the excess is only the noise itself, while an automatic gain comes back from a dip.
+
+        The noise is read in the quietest moments, so it then seems far too low, and nothing steady stands over it.
+        """
+        gain, (least, most) = self.noise.gain, HELD_POWER
+        is_held = gain < least and self.total < most * self.noise_power / gain
+        has_steady = bool(self.survey.steady.sum() > RAISED_OVER_GUESS * self.noise_power)
+        return is_held and self.width > NEARLY_WIDE and not has_steady
+
+    @cached_property
     def humps(self) -> list[np.ndarray]:
         """The spectrum of each narrow band that stands out of the excess, strongest first."""
         return [hump for hump in humps_in(self.excess, self.noise.spectrum) if self.is_worth_naming(hump)]
 
     def is_worth_naming(self, power: np.ndarray) -> bool:
         return bool(power.sum() > WEAKEST_BAND * self.noise_power)
+
+    @property
+    def comes_and_goes(self) -> bool:
+        """Whether most of the excess is at its frequency only for a part of the time."""
+        return bool(self.survey.spikes.sum() > self.excess.sum() / 2)
 
     @property
     def lies_in_lines(self) -> bool:
@@ -122,8 +150,18 @@ class Evidence:
 
     @cached_property
     def bend(self) -> modulation.Bend:
+        """How steadily the frequency moves in the strongest windows."""
         x = self.survey.x
-        return modulation.bend_of(x[np.sort(np.argsort(-np.vecdot(x, x).real)[:BEND_WINDOWS])])
+        strongest = np.argsort(-np.vecdot(x, x).real)[:BEND_WINDOWS]
+        bend = modulation.bend_of(x[np.sort(strongest)])
+        may_be_slow = self.is_evident and not self.survey.scene.steady and len(strongest) == BEND_WINDOWS
+        if may_be_slow and not bend.is_clear and self.kurtosis < PULSED_KURTOSIS:
+            # A slow sweep that rises in some windows and falls in others shows only in each window alone.
+            _, middle, _ = sorted(modulation.bend_of(x[[window]]) for window in strongest[:3])
+            bend = middle if middle.is_clear else bend
+        if bend.is_significant and bend.one_way < bend.share / 2 and self.code.share**2 > bend.share:
+            return modulation.Bend(0.0, 0.0, 0.0)  # The subcarrier of a BOC code turns the product by half a cycle too.
+        return bend
 
     @cached_property
     def sweep_period(self) -> Period | None:
@@ -198,7 +236,7 @@ class Evidence:
 
     @cached_property
     def code(self) -> modulation.Code:
-        return modulation.code_of(self.survey.x)
+        return modulation.code_of(self.survey.x, self.noise.own_code)
 
     @cached_property
     def carrier(self) -> float:

@@ -52,6 +52,7 @@ HOPS_KURTOSIS = 1.7  # and that under which it is most of them
 LEAST_CODED = 0.15  # of the excess power, which the line in x² must account for
 LOBE_REACH, LOBE_SHARE = 0.25, 1 / 3  # At least this share of a code's power lies this near to its carrier.
 CODE_UNPROPOSED, CODE_UNSEEN = 0.2, 0.3  # the line's share of all power without the network, and without any excess
+ALL_IN_PULSES = 0.9  # of the excess power. Pulses with this much leave none for a code between them.
 LOBE_HEIGHT = 2.0  # by which a main lobe that fills the passband rises over the rest
 
 IN_GAPS = 0.1  # of the pulses' power. Their own tails and ringing leave less between them.
@@ -88,7 +89,7 @@ def _is_chirp(evidence: Evidence, _: Chances) -> bool:
     if bend.is_significant:  # If windows are alike and yet hold a weak sweep, that sweep must repeat within them.
         moves = evidence.shows_power and not evidence.survey.scene.steady
         return moves or bend.share > BEND_ALONE or evidence.sweep_period is not None
-    if evidence.pulses and evidence.pulses.width * evidence.width >= FLASH:
+    if evidence.pulses and (evidence.pulses.width * evidence.width >= FLASH or evidence.width < NEARLY_WIDE):
         return False
     period = evidence.sweep_period
     return period is not None and (evidence.shows_power or period.share > SWEEP_REPEATS)
@@ -99,7 +100,7 @@ def _is_plainly_swept(evidence: Evidence) -> bool:
     if not (evidence.is_evident or evidence.is_spiky):
         return False
     bend, noise = evidence.bend, evidence.noise.spectrum
-    if not (bend.is_significant and bend.share > modulation.CLEAR_BEND):
+    if not bend.is_clear:
         return False
     if bend.one_way > modulation.CLEAR_BEND and evidence.kurtosis < UNBROKEN_KURTOSIS:
         return True
@@ -126,11 +127,14 @@ def _is_pulsed(evidence: Evidence, chances: Chances) -> bool:
 def _has_flattened_pulses(evidence: Evidence, chances: Chances) -> bool:
     """A coarse converter leaves a pulse little more power than the noise, but it still gathers it into a few bins."""
     survey = evidence.survey
-    return chances[PULSED] > FLATTENED and evidence.is_spiky and survey.flattens and survey.spiky_share < SPARSE_DUTY
+    has_spikes = evidence.is_spiky or (chances[PULSED] > CERTAIN and survey.has_faint_spikes)
+    return bool(chances[PULSED] > FLATTENED and has_spikes and survey.flattens and survey.spiky_share < SPARSE_DUTY)
 
 
 def _is_code(evidence: Evidence, _: Chances | None = None) -> bool:
     """A code has a line in x², and as much power around its carrier. A digital mixer makes the line alone."""
+    if evidence.pulses and evidence.pulses.share > ALL_IN_PULSES and not _has_power_in_gaps(evidence):
+        return False  # The carrier of pulses has such a line too.
     coded = evidence.code.share * evidence.total
     if evidence.is_evident or evidence.has_risen:
         in_lobe = around(evidence.power, evidence.carrier, LOBE_REACH).sum()
@@ -149,7 +153,7 @@ def _is_code(evidence: Evidence, _: Chances | None = None) -> bool:
 
 
 def _is_narrowband(evidence: Evidence, _: Chances) -> bool:
-    return evidence.is_evident and bool(evidence.humps)
+    return evidence.is_evident and bool(evidence.humps) and not evidence.may_be_ripple
 
 
 def _is_wideband(evidence: Evidence, chances: Chances) -> bool:
@@ -158,7 +162,7 @@ def _is_wideband(evidence: Evidence, chances: Chances) -> bool:
     # Automatic gain dips after each pulse, and the converter's own noise then seems to stand out over a wide band.
     if _has_flattened_pulses(evidence, chances) and evidence.total < HELD_POWER[1] * evidence.survey.look.usual_power:
         return False
-    return evidence.is_evident and evidence.width > NEARLY_WIDE
+    return evidence.is_evident and evidence.width > NEARLY_WIDE and not evidence.may_be_ripple
 
 
 def _is_hopping(evidence: Evidence, _: Chances) -> bool:
@@ -172,7 +176,8 @@ def _is_loose_tone(evidence: Evidence, _: Chances) -> bool:
     """Whether there is a comb of tones, or a carrier too unsteady to have been taken out as a tone."""
     if not evidence.is_evident or evidence.survey.tones:
         return False
-    return (evidence.width < CARRIER_WIDTH or evidence.lies_in_lines) and not evidence.pulses
+    is_comb = evidence.lies_in_lines and not evidence.comes_and_goes  # Hops among a few channels lie in lines too.
+    return (evidence.width < CARRIER_WIDTH or is_comb) and not evidence.pulses
 
 
 _TESTS = {
@@ -205,15 +210,25 @@ def _by_measurement(evidence: Evidence, chances: Chances) -> str | None:
     may_be_sweep = is_strong or chances[CHIRP] > HINTED
     if may_be_sweep and evidence.bend.is_significant and evidence.bend.share > BEND_UNPROPOSED:
         return CHIRP
-    if not is_strong:
+    if not is_strong or evidence.may_be_ripple:
         return None
     # A gated or clipped carrier has a line in x² too, but also lines of its own.
     is_spread = evidence.width > NARROW / 4 and not evidence.lies_in_lines
     if is_spread and _is_code(evidence) and evidence.code.share > CODE_UNPROPOSED:
         return PRN
-    if evidence.survey.spikes.sum() > evidence.excess.sum() / 2:
+    if evidence.comes_and_goes:
         return HOPPING if evidence.kurtosis < HOPS_KURTOSIS else UNKNOWN
+    if evidence.may_be_moving_gain:
+        return None
     return NARROWBAND if evidence.width < NARROW else WIDEBAND
+
+
+def _has_power_in_gaps(evidence: Evidence) -> bool:
+    """Whether more lies between the pulses than the noise and their own tails."""
+    if (spectrum := evidence.spectrum_in_gaps) is None:
+        return False
+    least = max(evidence.noise.before.sum(), IN_GAPS * (evidence.total - spectrum.sum()))
+    return bool(spectrum.sum() - evidence.noise_power >= least)
 
 
 def _between_pulses(evidence: Evidence, chances: Chances) -> str | None:
@@ -221,10 +236,7 @@ def _between_pulses(evidence: Evidence, chances: Chances) -> str | None:
     likeliest = max((CHIRP, HOPPING, NARROWBAND, PRN, WIDEBAND), key=chances.__getitem__)
     if not (evidence.is_evident and (evidence.noise.learnt or chances[likeliest] > PROPOSED)):
         return None
-    if evidence.gaps is None or (spectrum := evidence.spectrum_in_gaps) is None:
-        return None
-    power = spectrum.sum() - evidence.noise_power
-    if power < max(evidence.noise.before.sum(), IN_GAPS * (evidence.total - spectrum.sum())):
+    if evidence.gaps is None or (spectrum := evidence.spectrum_in_gaps) is None or not _has_power_in_gaps(evidence):
         return None
     bend = modulation.bend_of(evidence.gaps)
     if bend.is_significant and bend.share > BEND_ALONE:

@@ -126,7 +126,7 @@ def _unexplained_share(evidence: Evidence, kinds: list[str]) -> float:
         return min(shares)  # A snapshot holds too few periods to do better.
     period = evidence.sweep_period if CHIRP in kinds else evidence.pulse_period if PULSED in kinds else None
     if period:
-        shares.append(modulation.unrepeated_power(survey.row, period.steps))
+        shares.append(modulation.unrepeated_power(survey.row, period.steps, not survey.flattens))
     return min(shares)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from rfibench.monitor.emitters import CERTAIN, CW, KINDS, NARROWBAND, PROPOSED, Chances, Emitter
+from rfibench.monitor.emitters import CERTAIN, CW, KINDS, NARROWBAND, PROPOSED, PULSED, Chances, Emitter
 from rfibench.monitor.floor import Noise
 from rfibench.monitor.naming.distortion import without_distortion
 from rfibench.monitor.naming.evidence import Evidence
 from rfibench.monitor.naming.kinds import kinds_in
 from rfibench.monitor.naming.measures import measured
-from rfibench.monitor.series import POINTS
+from rfibench.monitor.series import POINTS, squared
 from rfibench.monitor.survey import Survey
 from rfibench.monitor.tones import SAME_LINE, Followed, followed_at, line_band
 
@@ -18,6 +18,7 @@ WEAKEST_TONE = 10**-1.35  # of the noise. Receivers' own spurs reach -15 dB.
 AT_ZERO = 6  # A tone at 0 Hz of the samples must be this many times stronger, to be told from a wandering offset.
 CLIPPED_TONE_NOISE = 0.01  # of a clipped tone. Clipping wipes out the noise, so its level is only a lower bound.
 MOST_CORRECTION = 3  # times, by which the windows outside the survey may correct an emitter's power
+CLEAR_OF_GAPS = 0.05  # of the power between pulses. Weaker pulses are lost in the error of that power.
 MASKING = 0.5  # of the noise. An emitter of this power hides a weaker one from a snapshot's measurements.
 
 
@@ -34,9 +35,8 @@ def emitters_in(survey: Survey, noise: Noise, proposed: Chances, receiver: Recei
     chances = {kind: proposed.get(kind, 0.0) for kind in KINDS}
     evidence = Evidence(survey, noise, receiver.is_real, chances[NARROWBAND] > CERTAIN)
     others = measured(evidence, kinds_in(evidence, chances), chances)
-    if len(others) == 1 and others[0].windows is None and (power := others[0].power):
-        corrected = min(max(power + survey.unseen, power / MOST_CORRECTION), power * MOST_CORRECTION)
-        others = [replace(others[0], power=corrected)]
+    if len(others) == 1:
+        others = [replace(others[0], power=_power_in_all_windows(others[0], evidence))]
     noise_power = min([evidence.noise_power, *(each.noise for each in others if each.noise)])
     if survey.tones and survey.flattens:
         noise_power = max(noise_power, CLIPPED_TONE_NOISE * survey.tones[0].power)
@@ -56,6 +56,21 @@ def with_masked(found: list[Emitter], proposed: Chances) -> list[Emitter]:
         return found
     second = max((kind for kind in KINDS if kind != found[0].label), key=lambda kind: proposed.get(kind, 0.0))
     return [*found, _with_confidence(Emitter(second), proposed)] if proposed.get(second, 0.0) > CERTAIN else found
+
+
+def _power_in_all_windows(emitter: Emitter, evidence: Evidence) -> float | None:
+    """Correct a lone emitter's power, which was measured in the tapered spectra of a few windows."""
+    survey, power = evidence.survey, emitter.power
+    if emitter.label == PULSED and not survey.tones and (pulses := evidence.pulses) and pulses.gaps.any():
+        windows = survey.scene.whole if emitter.windows is None else emitter.windows
+        between = squared(survey.x)[pulses.gaps].mean() * evidence.total
+        if (
+            over_gaps := float(survey.look.power_without(complex(survey.offset))[windows].mean() - between)
+        ) > CLEAR_OF_GAPS * between:
+            return over_gaps
+    if power and emitter.windows is None:
+        return min(max(power + survey.unseen, power / MOST_CORRECTION), power * MOST_CORRECTION)
+    return power
 
 
 def _with_confidence(emitter: Emitter, proposed: Chances) -> Emitter:
