@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rfibench.monitor.series import POINTS
+
 KINDS = ("cw", "chirp", "hopping", "pulsed", "narrowband", "prn", "wideband")
 CW, CHIRP, HOPPING, PULSED, NARROWBAND, PRN, WIDEBAND = KINDS
 UNKNOWN = "unknown"
@@ -36,6 +38,11 @@ class Emitter:
     confidence: float | None = None
     sure: bool = False
     pulses: int | None = None
+
+    @property
+    def is_steady_tone(self) -> bool:
+        """Whether it is one line that stays in its place, unlike a comb or a carrier that drifts or is modulated."""
+        return self.label == CW and self.band is not None and self.band[1] - self.band[0] < 1.1 / POINTS
 
     @property
     def level(self) -> float | None:

@@ -99,7 +99,7 @@ class Floor:
         if self.is_known and self._is_a_guide(survey, gain := self._gain(survey), suspects_wideband):
             return Noise(self._at(gain, survey), self._at(min(gain, self.present), survey), gain, True, self.own_code)
         spectrum = self._guess(survey, suspects_wideband)
-        return Noise(spectrum, spectrum, float(spectrum.sum() / self.shape.sum()) if self.is_known else 1.0, False)
+        return Noise(spectrum, spectrum, 1.0 if self.first is None else float(spectrum.sum() / self.first.sum()), False)
 
     def spur_at(self, frequency: float, gain: float) -> float:
         """Give the most power that a line of the receiver's own may have at this frequency."""
@@ -135,6 +135,8 @@ class Floor:
             return  # An automatic gain may be on its way back, after a jammer or between bursts.
         self.present, self.stepped = noise.gain, self.is_step(noise.gain)
         if not self.stepped and len(survey.sampled) >= SEED_WINDOWS:
+            if self.first is not None and decibels(noise.gain / (self.level or 1.0)) < -STEP_DB:
+                self.shape = self.first  # What had neared slowly is off, and had bent the passband towards its own.
             self.level, self._level_s = noise.gain, self.now_s
             if not emitted and survey.scene.steady:
                 self._learn(survey.steady / noise.gain, [])

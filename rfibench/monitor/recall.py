@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfibench.monitor.emitters import CHIRP, Emitter
+from rfibench.monitor.emitters import CHIRP, CW, Emitter
 from rfibench.monitor.looks import Look
 from rfibench.monitor.offset import WANDER
 from rfibench.monitor.scenes import SEED_WINDOWS, Scene
@@ -72,7 +72,13 @@ class Recall:
         return next((each.emitters for each in fresh if outline.continues(each.outline)), None)
 
     def keep(self, outline: Outline, emitters: list[Emitter], now_s: float) -> None:
-        """Remember a scene, unless an emitter is on for only a part of it or sweeps too slowly to repeat in it."""
-        changes = any(each.windows is not None or (each.label == CHIRP and not each.period) for each in emitters)
-        if len(outline.scene.whole) >= FEWEST_WINDOWS and not changes:
+        """Remember a scene, unless one of its emitters changes."""
+        if len(outline.scene.whole) >= FEWEST_WINDOWS and not any(map(_changes, emitters)):
             self._measured = [*self._measured, _Measured(now_s + self._fresh_s, outline, emitters)][-MOST_SCENES:]
+
+
+def _changes(emitter: Emitter) -> bool:
+    """Whether an emitter is on for only a part of its scene, drifts, or sweeps too slowly to repeat in it."""
+    if emitter.label == CW and not emitter.is_steady_tone:
+        return True
+    return emitter.windows is not None or (emitter.label == CHIRP and not emitter.period)

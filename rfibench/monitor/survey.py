@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rfibench.monitor.drifting import drifting_tone, without_drifting
 from rfibench.monitor.looks import SPIKE, Clipping, Look
 from rfibench.monitor.scenes import SEED_WINDOWS, Scene
 from rfibench.monitor.series import (
@@ -77,14 +78,16 @@ class Survey:
         self.sampled = scene.whole[_typical(powers)]
         x, length = look.x[self.sampled] - self.offset, min(look.x.shape[1], POINTS)
         self.deviation = (2 * BINS / (len(x) * length)) ** 0.5
-        whole = fine_spectra(x).mean(axis=0, dtype=np.float64)
-        self.unseen = 0.0 if scene.steady else float(powers.mean() - whole.sum())
+        spectra = fine_spectra(x)
+        self.unseen = 0.0 if scene.steady else float(powers.mean() - spectra.sum(dtype=np.float64) / len(x))
+        self._drifting, spectra = drifting_tone(spectra, self.sampled, scene.whole)
+        whole = spectra.mean(axis=0, dtype=np.float64)
         self.lines, self.fine = lone_lines(whole, len(x), POINTS / length, followed)
         self.tones = self._tones_among_lines(whole, followed)
         self.spectrum = pooled(self.fine, BINS) + 1e-12 * whole.sum()
         self._strong_tones = [tone.frequency for tone in self.tones]
         self.x = self._cleared(x)
-        self.tones += self._buried_tones(followed)
+        self.tones = [self._drifting, *self.tones] if self._drifting else self.tones + self._buried_tones(followed)
         self._split_in_time()
 
     @property
@@ -164,7 +167,9 @@ class Survey:
         """Seek each followed tone that has no line, since a stronger emitter may have covered it."""
         tones: list[Tone] = []
         for each in followed if len(self.scene.whole) >= SEED_WINDOWS else []:
-            if any(is_same_line(each.frequency, tone.frequency) for tone in self.tones + tones):
+            seen = [line.frequency for line in self.lines if line.power > each.power / 2]
+            seen += [tone.frequency for tone in self.tones + tones]
+            if any(is_same_line(each.frequency, frequency) for frequency in seen):
                 continue
             if tone := buried_tone(each, self._all_windows, self.scene.whole):
                 tones.append(tone)
@@ -172,7 +177,7 @@ class Survey:
 
     def _cleared(self, x: np.ndarray) -> np.ndarray:
         """Take the tones out of windows, and scale them so that their fourth moments stay within float32."""
-        x = without_tones(x, self._strong_tones)
+        x = without_tones(without_drifting(x) if self._drifting else x, self._strong_tones)
         # Tones without any noise leave next to nothing, which must measure as noise does: as no emitter.
         if np.vdot(x, x).real < NOISELESS * x.size * self.spectrum.sum():
             return np.random.default_rng(0).standard_normal(2 * x.size, np.float32).view(np.complex64).reshape(x.shape)

@@ -43,11 +43,12 @@ class Line(NamedTuple):
 
 
 class Tone(NamedTuple):
-    """A steady carrier, and the windows in which it is on."""
+    """A carrier, and the windows in which it is on. One that drifts has the `span` that it went through."""
 
     frequency: float
     power: float
     windows: np.ndarray
+    span: tuple[float, float] | None = None
 
 
 class Followed(NamedTuple):
@@ -114,7 +115,7 @@ def lone_lines(
                 continue
         # The upright edge of a band also stands over the median around it, but only over one of its two sides.
         higher_side = max(quantile(fine[side], 0.5) for side in (wide[: skirt - core], wide[core - skirt :]))
-        if line.power > CORE_SHARE * excess[wide].sum() and fine[place] > chance * higher_side:
+        if line.power > CORE_SHARE * (rest - beside)[wide].sum() and fine[place] > chance * higher_side:
             lines.append(line)
             sidebands = wide[(fine[wide] > SIDEBAND * beside[wide]) & (fine[wide] < fine[place] / 4)]
             for bins in (near, sidebands):
@@ -149,9 +150,9 @@ def _phasor(frequency: float, count: int, step: int = 1) -> np.ndarray:
     return np.exp(-2j * np.pi * (frequency * step * np.arange(count) % 1)).astype(np.complex64)
 
 
-def _amplitudes(x: np.ndarray, frequency: float) -> np.ndarray:
+def _amplitudes(x: np.ndarray, frequency: float, block: int = BLOCK) -> np.ndarray:
     """Measure a tone's complex amplitude in each block of each window, with its phase from the window's start."""
-    blocks = frames_of(x, min(BLOCK, x.shape[1]))
+    blocks = frames_of(x, min(block, x.shape[1]))
     return blocks @ _phasor(frequency, blocks.shape[2]) * _phasor(frequency, *blocks.shape[1:]) / blocks.shape[2]
 
 
@@ -202,11 +203,11 @@ def buried_tone(followed: Followed, x: np.ndarray, windows: np.ndarray) -> Tone 
     return Tone(_peak_frequency(spectrum, place, step, followed.frequency), power, windows)
 
 
-def without_tones(x: np.ndarray, frequencies: list[float]) -> np.ndarray:
+def without_tones(x: np.ndarray, frequencies: list[float], block: int = BLOCK) -> np.ndarray:
     """Subtract each tone from each window, with an amplitude that follows its phase noise and its fading."""
     for frequency in frequencies:
-        amplitudes, length = _amplitudes(x, frequency), x.shape[1]
-        places = (np.arange(length) + 0.5) / min(BLOCK, length) - 0.5
+        amplitudes, length = _amplitudes(x, frequency, block), x.shape[1]
+        places = (np.arange(length) + 0.5) / min(block, length) - 0.5
         before = np.clip(places.astype(int), 0, max(amplitudes.shape[1] - 2, 0))
         slopes = np.diff(amplitudes, append=amplitudes[:, -1:])
         interpolated = amplitudes[:, before] + slopes[:, before] * (places - before).astype(np.float32)

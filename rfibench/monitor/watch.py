@@ -54,7 +54,7 @@ def tones_among(emitters: list[Emitter]) -> list[Followed]:
     return [
         Followed(each.frequency, each.power, each.noise)
         for each in emitters
-        if each.label == CW and each.frequency is not None and each.power and each.noise
+        if each.is_steady_tone and each.frequency is not None and each.power and each.noise
     ]
 
 
@@ -144,7 +144,7 @@ class Watch:
         if not (self.floor.is_known or survey.scene.steady) and 2 * len(survey.scene.whole) < survey.look.valid.sum():
             return  # The look has other scenes, which may show the noise better than a few odd windows.
         if labels <= (narrow | {PULSED, WIDEBAND} if is_first_with_gaps else narrow):
-            tones = [tone.frequency for tone in tones_among(found)]
+            tones = [each.frequency for each in found if each.label == CW and each.frequency is not None]
             spurs = [line for line in survey.lines if not any(is_same_line(line.frequency, tone) for tone in tones)]
             emitted = sum(each.power or 0 for each in found if each.label in narrow)
             self.floor.follow(survey, noise, emitted, spurs, bursts=WIDEBAND in labels)

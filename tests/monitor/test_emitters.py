@@ -121,6 +121,19 @@ def test_pulses_that_fall_between_the_surveyed_windows_are_found(clean):
     assert labels(classify(clean + at(on, 10))) == ["pulsed"]
 
 
+@pytest.mark.parametrize(("span_hz", "level_db"), [(8e3, 30), (40e3, 10), (200e3, 0)])
+def test_a_carrier_that_drifts_is_one_tone_with_the_band_that_it_visited(clean, span_hz, level_db):
+    carrier = np.exp(2j * np.pi * np.cumsum(np.linspace(5e5, 5e5 + span_hz, COUNT)) / RATE)
+    (event,) = classify(clean + at(carrier, level_db)).events
+    assert (event.label, event.jnr_db) == ("cw", pytest.approx(level_db, abs=0.5))
+    assert (event.low_hz, event.high_hz) == pytest.approx((5e5, 5e5 + span_hz), abs=span_hz / 10)
+
+
+def test_two_tones_twenty_bins_apart_are_two_tones(clean):
+    x = clean + at(tone(COUNT, RATE, 5e5), 4) + at(tone(COUNT, RATE, 5.5e5), 1.5)
+    assert sorted(event.frequency_hz for event in classify(x).events) == pytest.approx([5e5, 5.5e5], abs=100)
+
+
 def test_a_code_on_a_subcarrier_is_no_sweep(clean):
     subcarrier = np.sign(tone(COUNT, RATE, 1.023e6).real)
     assert labels(classify(clean + at(field.code(COUNT, RATE, 1.023e6) * subcarrier, 15, 20))) == ["prn"]

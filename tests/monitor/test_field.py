@@ -81,6 +81,17 @@ def test_twenty_decibels_in_a_minute_are_a_step_from_six_on_until_the_jammer_is_
     assert (event.label, [event.start_s, event.end_s]) == ("power-step", pytest.approx([18, 60], abs=0.6))
 
 
+def test_white_noise_that_nears_slowly_leaves_no_step_behind():
+    white = field.gaussian(np.random.default_rng(1), 96 * WINDOW)
+    (event,) = over_time(12, lambda _: 0, lambda t: white * float(10 ** ((2.5 * t - 15) / 20) * (t < 10))).events
+    assert (event.label, event.end_s) == ("power-step", pytest.approx(10, abs=0.2))
+
+
+def test_a_deeply_modulated_carrier_stays_one_tone():
+    carrier = tone(96 * WINDOW, 2e6, 5e5) * (1 + 0.75 * tone(96 * WINDOW, 96 * WINDOW, 330).real)
+    assert labels(over_time(1.5, lambda _: 0, lambda _: 6 * carrier)) == ["cw"]
+
+
 @pytest.mark.parametrize("step_db", [2, -2])
 def test_an_abrupt_two_decibels_is_a_step(clean, step_db):
     (event,) = classify(clean * 10 ** (step_db / 20 * (np.arange(COUNT) > 49.3 * WINDOW)), RATE).events

@@ -33,6 +33,7 @@ LINE_BINS, LINE_SHARE = POINTS // 32, 0.7  # Power lies in lines if so few bins 
 BEND_WINDOWS = 6  # the strongest, in which a sweep is sought
 SHORTEST_PERIOD = 8  # samples. Anything faster is a beat among a converter's harmonics,
 FEWEST_CYCLES = 0.8  # as is a period that is shorter than this over the band's width.
+SLOW_SWEEP_BEAT = 0.15  # A clear sweep repeats more than this, unless it is slow and merely beats with a spur.
 PULSED_KURTOSIS = 2.3  # Noise has 2, and pulses too frequent to stand out as spikes still raise it.
 LONG_BURST = 25  # A packet's length times its band is over this. That of a plain pulse is about 1.
 NOISY_KURTOSIS = 1.5  # halfway between a constant envelope and noise
@@ -165,7 +166,9 @@ class Evidence:
 
     @cached_property
     def sweep_period(self) -> Period | None:
-        return self._if_plausible(modulation.sweep_period(self.survey.row, self.width))
+        period = self._if_plausible(modulation.sweep_period(self.survey.row, self.width))
+        is_faint = period and period.share < SLOW_SWEEP_BEAT and not self.survey.scene.steady
+        return None if is_faint and self.bend.is_clear else period
 
     @cached_property
     def pulse_period(self) -> Period | None:

@@ -53,6 +53,7 @@ LEAST_CODED = 0.15  # of the excess power, which the line in x² must account fo
 LOBE_REACH, LOBE_SHARE = 0.25, 1 / 3  # At least this share of a code's power lies this near to its carrier.
 CODE_UNPROPOSED, CODE_UNSEEN = 0.2, 0.3  # the line's share of all power without the network, and without any excess
 ALL_IN_PULSES = 0.9  # of the excess power. Pulses with this much leave none for a code between them.
+ONE_HUMP = 0.85  # of the excess power. A hump with this much leaves none for a code beside it.
 LOBE_HEIGHT = 2.0  # by which a main lobe that fills the passband rises over the rest
 
 IN_GAPS = 0.1  # of the pulses' power. Their own tails and ringing leave less between them.
@@ -68,6 +69,8 @@ def kinds_in(evidence: Evidence, chances: Chances) -> list[str]:
         # Only a code's line in x² is a sign that no other kind has.
         if kinds[1] == CW or not (chances[kinds[1]] > SECOND or kinds[1] == PRN):
             del kinds[1]
+        elif set(kinds) == {NARROWBAND, PRN} and evidence.humps[0].sum() > ONE_HUMP * evidence.excess.sum():
+            del kinds[1]  # One hump is one emitter, though many modulations have a weak line in x².
         elif kinds[0] == CW:  # The lines that passed for tones are the other emitter's own.
             del kinds[0]
     if CHIRP not in kinds and HOPPING not in kinds and _is_plainly_swept(evidence):

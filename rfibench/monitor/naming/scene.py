@@ -89,7 +89,6 @@ def _tones(survey: Survey, noise: Noise, noise_power: float, receiver: Receiver)
             least = WEAKEST_TONE / 2 * noise.before.sum() / max(noise.gain, 1.0)
         if tone.power > max(least, receiver.spur_at(tone.frequency, noise.gain)):
             windows = None if len(tone.windows) == len(survey.scene.whole) else tone.windows
-            found.append(
-                Emitter(CW, tone.power, noise_power, line_band(tone.frequency), tone.frequency, windows=windows)
-            )
+            band = tone.span or line_band(tone.frequency)
+            found.append(Emitter(CW, tone.power, noise_power, band, tone.frequency, windows=windows))
     return found

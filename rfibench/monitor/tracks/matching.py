@@ -1,5 +1,7 @@
 """Deciding which track a new piece belongs to."""
 
+import numpy as np
+
 from rfibench.monitor.emitters import CHIRP, CW, NARROWBAND, PULSED, WIDEBAND, Emitter
 from rfibench.monitor.events import POWER_STEP, SATURATED
 from rfibench.monitor.series import FRAME, POINTS
@@ -17,10 +19,15 @@ def continued_by(piece: Piece, tracks: list[Track]) -> Track | None:
     if same and emitter.label not in (CW, NARROWBAND):
         return same[0]
     if nearest := min(same, key=lambda track: _apart(track.last.emitter, emitter), default=None):
-        reach = DRIFTED_TONE if nearest.end_s <= piece.start_s else NEAR_TONE
+        reach = NEAR_TONE if _are_at_once(nearest.last, piece) else DRIFTED_TONE
         if _apart(nearest.last.emitter, emitter) < reach:
             return nearest
     return next((track for track in tracks if _is_renamed(track, piece)), None)
+
+
+def _are_at_once(one: Piece, other: Piece) -> bool:
+    """Whether two pieces share a window. Their times alone may overlap if their windows take turns."""
+    return one.end_s > other.start_s and bool(np.isin(one.sighting.windows, other.sighting.windows).any())
 
 
 def _is_renamed(track: Track, piece: Piece) -> bool:

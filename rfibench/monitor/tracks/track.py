@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfibench.monitor.emitters import CHIRP, HOPPING, PULSED, UNKNOWN, WIDEBAND, Emitter
+from rfibench.monitor.emitters import CHIRP, CW, HOPPING, PULSED, UNKNOWN, WIDEBAND, Emitter
 from rfibench.monitor.events import NOT_FINITE, POWER_STEP, SILENT, Event
 from rfibench.monitor.looks import Look
 from rfibench.monitor.series import decibels
@@ -171,7 +171,7 @@ class Track:
         low, high = self.averages.low.value, self.averages.high.value
         if low is None or high is None:
             return None, None
-        moves = self.label == HOPPING or (self.label == CHIRP and (self.period or np.inf) > self.axes.length)
+        moves = self.label in (CW, HOPPING) or (self.label == CHIRP and (self.period or np.inf) > self.axes.length)
         if moves and self.averages.span[0] < self.averages.span[1]:
             low, high = self.averages.span
         one, other = round(self.axes.hertz(low)), round(self.axes.hertz(high))
