@@ -13,7 +13,7 @@ from rfibench.monitor.mitigation.plans import Plans
 from rfibench.monitor.mitigation.satellites import best_for_satellites
 from rfibench.monitor.mitigation.stretches import Interference, Stretch
 from rfibench.monitor.mitigation.trial import Score, filtered
-from rfibench.monitor.mitigation.weighting import Blank
+from rfibench.monitor.mitigation.weighting import Blank, gains_under
 from rfibench.monitor.series import decibels, quantile
 from rfibench.monitor.sky.lobe import Tuning
 from rfibench.monitor.windows import LOUDEST_POWER
@@ -91,7 +91,7 @@ def _cleaned(
     usual = max(float(quantile(left, 0.5)), score.noise / score.passed)
     calm = np.pad(found.calm, (0, len(left) - len(found.calm)), "edge")  # Real samples have been padded.
     ceilings = LEFT_OVER * np.minimum(calm, usual)
-    weights = (ceilings / np.maximum(left, ceilings + TINY)).astype(np.float32)
+    weights = gains_under(ceilings + TINY, left).astype(np.float32)
     gain_db = _gain_db(noise, passed * weights, weights**2 * left, calm)
     if not gain_db > LEAST_GAIN_DB:
         return _untouched(stretch)

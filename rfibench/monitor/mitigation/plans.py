@@ -13,7 +13,7 @@ MOST_BORROWED = 2  # plans for other labels that are tried before a search
 WORSE_DB, FAILED_DB = 0.7, 3.0  # in what the filters leave: from which a search is due, and from which it cannot wait
 SAME_DB, CHANGED_DB = 0.5, 3.0  # in what comes in: up to which no trial is due, and from which a search is
 # These count samples as they are read.
-TRIAL_LIFE, SEARCH_LIFE = 2**21, 2**26
+TRIAL_LIFE, SEARCH_LIFE = 2**21, 2**28
 SEARCH_PRICE = 600  # times its trial's length
 REFEREE_PRICE, MOST_SAVED = 2**24, 2**27
 

@@ -22,7 +22,7 @@ class Quadrature:
     """Keep what is in quadrature with a code's carrier, whose phase is averaged over this many `steps`."""
 
     steps: int
-    name = "quadrature"
+    name, cost_ns = "quadrature", 45.0
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         # Mirrored about its carrier, the jammer is itself again, and the satellites are not.
@@ -50,7 +50,7 @@ class Envelope:
     """Take the mean envelope off each sample's magnitude. The mean is over this many `steps`."""
 
     steps: int
-    name = "envelope"
+    name, cost_ns = "envelope", 3.0
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         magnitudes = np.abs(x)

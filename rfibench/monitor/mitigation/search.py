@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from rfibench.monitor.emitters import CW, NARROWBAND, PRN
 from rfibench.monitor.mitigation.analytic import as_complex
+from rfibench.monitor.mitigation.converter import LIMITING_LEVELS
 from rfibench.monitor.mitigation.excerpts import SHORTEST_LESSON, Excerpts
 from rfibench.monitor.mitigation.projections import Envelope, Quadrature
 from rfibench.monitor.mitigation.sweeps import Sweep
@@ -30,6 +31,7 @@ WORTH_A_SCORE_DB, WORTH_A_STEP_DB, WORTH_A_STAGE_DB = 0.05, 0.12, 0.25
 HOPELESS_DB = 3.0  # behind the best, from which a method is not tuned
 LEAST_FOR_CODES_DB = 1.5  # A strong satellite is a code on a carrier too, and taking it out gains less than this.
 DEEP_HANDICAP_DB = 0.3  # Flattening the passband's slopes seems to gain a little, but the satellites share them.
+FREE_NS, HANDICAP_DB_PER_NS = 35, 0.015  # A chain that takes longer for each sample has to gain more.
 TEMPTING_DB = 1.5  # that the side lobes promise, for which the satellites are asked
 LEAST_OFFSET = 0.1  # of the noise that the first filter leaves, for a DC offset that is worth taking off before it
 DOUBTFUL_SHARE = 0.35  # of a satellite's amplitude. A filter that passes less may have taken the passband for a jammer.
@@ -81,14 +83,24 @@ class Search:
             yield self.trial.score((Offset(),))
 
     def _refereed(self, best: Score, referee: Referee) -> Score:
-        """Only the satellites can say whether the front end passes side lobes, or whether a code is one of theirs."""
-        bold = max([best, *self.scores.values()], key=lambda each: each.wide_sinr_db)
-        tempting = self.trial.lobe.reach is None and bold.wide_sinr_db > best.wide_sinr_db + TEMPTING_DB
-        if not (tempting or (best.chain and (best.passed < DOUBTFUL_SHARE or PRN in self.labels))):
+        """Let the satellites choose among the best chain and its rivals, wherever a trial may have misjudged them."""
+        rivals, scores = [], [best, *self.scores.values()]
+        # The front end may pass side lobes of which no clean sky has told.
+        bold = max(scores, key=lambda each: each.wide_sinr_db)
+        if self.trial.lobe.reach is None and bold.wide_sinr_db > best.wide_sinr_db + TEMPTING_DB:
+            rivals.append(bold)
+        # While a jammer captures a limiter, a canceller takes more of the satellites than it does of the probe.
+        if self.trial.levels <= LIMITING_LEVELS and _cancels(best.chain):
+            rivals.append(
+                max((each for each in (*scores, self.trial.untouched) if not _cancels(each.chain)), key=_merit_db)
+            )
+        # What is taken out may be the passband itself, or a satellite's code.
+        is_doubtful = best.chain and (best.passed < DOUBTFUL_SHARE or PRN in self.labels)
+        if not (rivals or is_doubtful):
             return best
-        rivals = {each.chain: each for each in (best, bold if tempting else best, self.trial.untouched)}
-        chosen = referee(list(rivals))
-        return best if chosen is None else rivals[chosen]
+        by_chain = {each.chain: each for each in (best, *rivals, self.trial.untouched)}
+        chosen = referee(list(by_chain))
+        return best if chosen is None else by_chain[chosen]
 
     def _stage(self, before: Score) -> Score:
         """Find the best chain that adds at most one filter to this one."""
@@ -124,7 +136,7 @@ class Search:
 
     def _candidates(self, before: Chain) -> Iterator[Filter]:
         """Yield the filters to try after these. A label may be wrong, so it rules out only those that take long."""
-        if self.trial.is_one_bit and any(isinstance(each, Sweep) for each in before):
+        if self.trial.levels == 2 and _cancels(before):
             return  # What is left are the sweep's zero crossings, and only there do the satellites show.
         yield from self._weightings(before)
         is_first_on_fine_samples = not (before or self.trial.is_coarse)
@@ -173,10 +185,16 @@ class Search:
             yield self.sweeps[before, size]
 
 
+def _cancels(chain: Chain) -> bool:
+    return any(isinstance(each, Sweep) for each in chain)
+
+
 def _is_notch(stage: Filter) -> bool:
     return isinstance(stage, Mask) and stage.share is not None
 
 
 def _merit_db(score: Score) -> float:
+    """Rank a chain by its score, so that one that is slow or that notches deeply wins only by a margin."""
+    slow_ns = max(sum(each.cost_ns for each in score.chain) - FREE_NS, 0)
     is_deep = any(isinstance(each, Mask) and (each.share or 1) <= DEEP_SHARE for each in score.chain)
-    return score.sinr_db - DEEP_HANDICAP_DB * is_deep
+    return score.sinr_db - DEEP_HANDICAP_DB * is_deep - HANDICAP_DB_PER_NS * slow_ns

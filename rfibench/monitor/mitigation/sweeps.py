@@ -6,6 +6,7 @@ a bent ramp and the front end's ringing are all learnt with it.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,7 @@ STRONG = 1.5  # times the noise, from which a direction holds interference
 NEEDED_SHARE = 0.1  # of the pieces, which must have interference in a direction for all to get one more
 CHANCE = 4.0  # times its mean power, which noise alone reaches along the likest of so many pieces
 HALF_REMOVED = 1 / 3  # of the noise: the interference in a direction from which more than half of it is removed
-MATCHED_AT_ONCE = 1024  # frames, so that their likenesses stay in a core's cache
+MATCHED_AT_ONCE = 512  # frames, so that their likenesses stay in a core's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +47,10 @@ class Sweep:
         frames = every[np.sort(np.random.default_rng(0).integers(len(every), size=min(LESSON_FRAMES, len(x) // 4)))]
         pieces = _seeds(frames[:: -(-len(frames) // SEED_FRAMES)], min(most_pieces, len(frames) // FRAMES_A_PIECE))
         for _ in range(ROUNDS):
-            groups = [
-                (frames[own], pieces[piece]) for piece, own in _matched(frames, pieces) if len(own) >= FEWEST_FRAMES
-            ]
+            groups = [(piece, own) for piece, own in _alike(frames, pieces) if len(own) >= FEWEST_FRAMES]
             # Each frame is turned to its piece's phase before they are added.
-            pieces = _unit(np.array([(own @ piece.conj()).conj() @ own for own, piece in groups]))
-        alike = [frames[members] for _, members in _matched(frames, pieces)]
-        covariances = np.array([own.T @ own.conj() / len(own) for own in alike])
+            pieces = _unit(np.array([(own @ piece.conj()).conj() @ own for piece, own in groups]))
+        covariances = np.array([own.T @ own.conj() / len(own) for _, own in _alike(frames, pieces)])
         powers, directions = _principal(covariances, rank=4 + size // 8)
         noise = float(np.median(powers[:, -1]))
         excess = np.maximum(powers[:, :-1] - STRONG * noise, 0)
@@ -63,19 +61,30 @@ class Sweep:
     def size(self) -> int:
         return self.directions.shape[2]
 
+    @property
+    def cost_ns(self) -> float:
+        """Matching takes longer with more pieces, and short pieces make many frames."""
+        return 8 + len(self.directions) / 4 + 256 / self.size
+
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        size = self.size
-        frames = np.ascontiguousarray(framed(x, size))  # Each is replaced by the interference in it.
+        frames = framed(x, self.size)
+        pieces = _likest(frames, self.directions[:, 0])
+        # With the frames in the order of their pieces, each piece takes just two products of matrices.
+        order, groups = _grouped(pieces)
+        frames, conjugates = frames[order], self.directions.conj().mT
+        parts = np.concatenate([frames[own] @ conjugates[piece] for piece, own in groups])
+        # The jammer's power in a direction follows from that in the first, unless it plainly has more there.
+        noise = np.float32(self.noise + TINY)
+        power = np.maximum(power_of(parts) - np.float32(CHANCE) * noise, 0)
+        excess = np.maximum(self.shares[pieces[order]] * power[:, :1], power)
+        parts *= excess / (excess + np.float32(HALF_REMOVED) * noise)
         # Under a triangle, the estimates of frames that overlap by half add up to one.
-        fading = self.directions * (1 - np.abs((2 * np.arange(size) + 1) / size - 1)).astype(np.float32)
-        conjugates, noise = self.directions.conj(), np.float32(self.noise + TINY)
-        for piece, members in _matched(frames, self.directions[:, 0]):
-            parts = conjugates[piece] @ frames[members].T
-            # The jammer's power in a direction follows from that in the first, unless it plainly has more there.
-            power = np.maximum(power_of(parts) - np.float32(CHANCE) * noise, 0)
-            excess = np.maximum(self.shares[piece, :, None] * power[0], power)
-            frames[members] = (parts * (excess / (excess + np.float32(HALF_REMOVED) * noise))).T @ fading[piece]
-        return x - joined(frames, len(x))
+        fading = self.directions * (1 - np.abs((2 * np.arange(self.size) + 1) / self.size - 1)).astype(np.float32)
+        interference = np.empty_like(frames)
+        for piece, own in groups:
+            interference[order[own]] = parts[own] @ fading[piece]
+        estimate = joined(interference, len(x))
+        return np.subtract(x, estimate, out=estimate)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -95,12 +104,24 @@ def _seeds(frames: np.ndarray, count: int) -> np.ndarray:
     return units[taken]
 
 
-def _matched(frames: np.ndarray, pieces: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """List each piece that any frame is most like, with the numbers of those frames."""
-    templates, starts = pieces.conj().T, range(0, len(frames), MATCHED_AT_ONCE)
-    best = np.concatenate([np.abs(frames[at : at + MATCHED_AT_ONCE] @ templates).argmax(axis=1) for at in starts])
-    members = np.split(best.astype(np.uint16).argsort(kind="stable"), np.bincount(best).cumsum()[:-1])
-    return [(piece, own) for piece, own in enumerate(members) if len(own)]
+def _likest(frames: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+    """Find the piece that each frame is most like."""
+    templates = pieces.conj().T
+    batches = (np.ascontiguousarray(frames[at : at + MATCHED_AT_ONCE]) for at in range(0, len(frames), MATCHED_AT_ONCE))
+    return np.concatenate([np.abs(each @ templates).argmax(axis=1) for each in batches])
+
+
+def _grouped(pieces: np.ndarray) -> tuple[np.ndarray, list[tuple[int, slice]]]:
+    """Give the order that sorts frames by their pieces, and each piece that has any frames with their place in it."""
+    ends = pairwise([0, *np.bincount(pieces).cumsum().tolist()])
+    groups = [(piece, slice(start, stop)) for piece, (start, stop) in enumerate(ends) if stop > start]
+    return pieces.astype(np.uint16).argsort(kind="stable"), groups
+
+
+def _alike(frames: np.ndarray, pieces: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """List each piece that any frame is most like, with those frames."""
+    order, groups = _grouped(_likest(frames, pieces))
+    return [(pieces[piece], frames[order[own]]) for piece, own in groups]
 
 
 def _principal(covariances: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:

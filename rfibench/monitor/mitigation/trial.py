@@ -21,10 +21,13 @@ MARGIN = 16  # One part in this many, at each end of an excerpt, does not count.
 
 
 class Filter(Protocol):
-    """Takes complex samples, and gives as many, with no delay."""
+    """Takes complex samples, and gives as many, with no delay. `cost_ns` is about what a sample takes on one core."""
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def cost_ns(self) -> float: ...
 
     def __call__(self, x: np.ndarray) -> np.ndarray: ...
 
@@ -84,8 +87,8 @@ class Trial:
         self._counted = slice(margin, self.length - margin)
         self._core, self._wide = _probe(lobe, self.length)
         self._probed: dict[int, _Outputs] = {}  # by the octave of the probe's amplitude
-        levels = levels_in(samples)
-        self.is_coarse, self.is_one_bit = 1 < levels <= COARSE_LEVELS, levels == 2
+        self.levels = levels_in(samples)
+        self.is_coarse = 1 < self.levels <= COARSE_LEVELS
         if self.is_coarse:
             self._plain, self._probed[0] = map(_Outputs, coarse_pair(samples, as_read(self._wide, samples)))
         self.untouched = Score((), self.noise_after(()))

@@ -23,7 +23,7 @@ SHORTEST_FADED = 256  # samples in a frame, from which the ends of the samples f
 class Offset:
     """Take off the DC offset, which lies on the carrier in many receivers."""
 
-    name = "offset"
+    name, cost_ns = "offset", 1.0
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return x - x.mean()
@@ -35,14 +35,14 @@ class Blank:
 
     passes: int
     threshold: float
-    name = "blank"
+    name, cost_ns = "blank", 3.0
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         power = power_of(x)
         floor = _floors(power[None])[0]
         for number in range(self.passes):
             power = _with_neighbours(power[None], 3**number, 1.0)[0]
-        return x * _gains(power, self.threshold * floor)
+        return x * gains_under(self.threshold * floor, power)
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class Mask:
     threshold: float
     broad: bool = False
     share: float | None = None
+    cost_ns = 25.0
 
     @property
     def name(self) -> str:
@@ -72,7 +73,7 @@ class Mask:
         floors = _floors(power[:, 1:-1])
         if self.broad:
             power = _with_neighbours(power.T, 1, 2.0).T
-        gains = _gains(_with_neighbours(power, 1, 2.0), self.threshold * floors[:, None])
+        gains = gains_under(self.threshold * floors[:, None], _with_neighbours(power, 1, 2.0))
         if self.share is not None:
             gains *= self._notches(floors, self.share, cells.shape[1])[:, None]
         cells *= gains
@@ -105,7 +106,7 @@ def _with_neighbours(power: np.ndarray, step: int, own: float) -> np.ndarray:
     return sums
 
 
-def _gains(power: np.ndarray, limit: np.ndarray) -> np.ndarray:
+def gains_under(limit: np.ndarray, power: np.ndarray) -> np.ndarray:
     """Give gains that are 1 up to the limit. They then fall as the square, since the limit is well over the noise."""
     gains = np.maximum(power, limit)
     return np.square(np.divide(limit, gains, out=gains), out=gains)
