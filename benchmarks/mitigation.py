@@ -1,11 +1,14 @@
 """Adds each kind of jammer to real skies, and compares `mitigate` with five classical methods and gnss-sdr's filters.
 
-python benchmarks/mitigation.py RECORDINGS    (the folder of the files that docs/gnss-real.md lists; needs gnss-sdr)
+python -m benchmarks.mitigation RECORDINGS [--drawn SEED]    (needs gnss-sdr)
+
+RECORDINGS is the folder of the files that docs/gnss-real.md lists. Run it from the repository's root.
 
 Each rival is given its best settings for each single case, chosen by the C/N0 that they reach. gnss-sdr also gets a
 clean sky first, from which to learn the noise. `mitigate` gets only the jammed samples, with its defaults.
 """
 
+import argparse
 import itertools
 import sys
 import tempfile
@@ -16,7 +19,6 @@ import numpy as np
 import pandas as pd
 from scipy import fft, signal
 
-sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 import rfibench
 from benchmarks import gnss_sdr
 from rfibench.recordings.flags import Flags
@@ -31,8 +33,15 @@ SKIES = {
     "pocketsdr_l1_12msps_real_int8.bin": (Flags("ri8", 12e6, 3e6), 0.7),
     "150408_125245_UTC.xml": (Flags(stream="L1"), 0.9),
 }
-# A jammer's power over the noise in dB, and the bits of a converter with automatic gain, if one follows.
-CONDITIONS = ((10, None), (25, None), (10, 2))
+# What follows the jammer. The coarse converters have automatic gain, and give a clean sky a power of about 1.
+CONVERTERS = {
+    "linear": lambda x: x.astype(np.complex64),
+    "clipping": lambda x: jamming.clipped(x, 1.2),
+    "2 bits": lambda x: field.quantised(x, 2) * np.float32(0.38),
+    "1 bit": lambda x: field.quantised(x, 1) * np.float32(0.7),
+}
+CONDITIONS = ((10, "linear"), (25, "linear"), (10, "2 bits"))  # with the jammer's power over the noise, in dB
+DRAWS, DRAWN_LEVELS_DB = 6, (0, 30)  # for each sky and converter
 WEAKEST_DBHZ = 40
 THRESHOLDS = (1.5, 2, 3, 4.5, 7, 12, 25)  # of power, over that of the noise
 GNSS_SDR = {
@@ -118,39 +127,54 @@ def ours(x, rate, folder):
         return np.fromfile(Path(out, "cleaned.sigmf-data"), np.complex64)
 
 
-def rows_for(path, flags, width, folder):
-    sky, rate, cn0 = real_sky(path, flags)
-    print(f"{path.name}: {len(cn0.replicas)} satellites at {cn0(sky):.1f} dB-Hz", file=sys.stderr)
-    rows, cases = [], []
+def chosen_cases(sky, rate, width):
+    """Yield the kind, the name and the samples of each case on which `mitigate` was developed."""
     for kind, names in jamming.JAMMERS.items():
-        for name, (level_db, bits) in itertools.product(names, CONDITIONS):
-            x = sky + jamming.jammer(name, len(sky), rate, width) * np.float32(10 ** (level_db / 20))
-            if bits:  # The scale is the one at which the sky itself would come out with a power of about 1.
-                x = field.quantised(x, bits) * np.float32(0.38)
-            row = {"Kind": kind, "Case": f"{name}, {level_db} dB, {bits or 32} bits, {path.name}"}
-            row |= {"Clean": cn0(sky), "None": cn0(x)}
-            row |= {method: max(map(cn0, outputs)) for method, outputs in classical(x, rate).items()}
-            y = ours(x, rate, folder)
-            rows.append(row | {"mitigate": cn0(y), "Least gain": (cn0.each(y) - cn0.each(x)).min()})
-            cases.append(x)
+        for name in names:
+            jammer = jamming.jammer(name, len(sky), rate, width)
+            for level_db, converter in CONDITIONS:
+                x = CONVERTERS[converter](sky + jammer * np.float32(10 ** (level_db / 20)))
+                yield kind, f"{name}, {level_db} dB, {converter}", x
+
+
+def drawn_cases(sky, rate, width, random):
+    """Yield the converter, the name and the samples of sweeps with random parameters. Every third comes and goes."""
+    for converter, number in itertools.product(CONVERTERS, range(DRAWS)):
+        (name, sweep), level_db = jamming.drawn_sweep(random, len(sky), rate), random.uniform(*DRAWN_LEVELS_DB)
+        jammer = jamming.received(sweep, width) * np.float32(10 ** (level_db / 20))
+        if number % 3 == 2:
+            on_s = 10 ** random.uniform(-3, -2)
+            name, jammer = f"{name}, on for {on_s * 1e3:.1f} ms", field.bursts(jammer, rate, on_s, 0.5)
+        yield converter, f"{name}, {level_db:.0f} dB, {converter}", CONVERTERS[converter](sky + jammer)
+
+
+def measured(cases, title, sky, rate, cn0, folder):
+    """Return a row for each case, with the satellites' mean C/N0 after each method."""
+    rows = []
+    for group, name, x in cases:
+        row = {"Group": group, "Case": f"{name}, {title}", "Clean": cn0(sky), "None": cn0(x)}
+        row |= {method: max(map(cn0, outputs)) for method, outputs in classical(x, rate).items()}
+        y = ours(x, rate, folder)
+        rows.append(row | {"mitigate": cn0(y), "Least gain": (cn0.each(y) - cn0.each(x)).min()})
+    rows, samples = pd.DataFrame(rows), [x for *_, x in cases]
     for method, (implementation, tunings) in GNSS_SDR.items():
-        levels = [list(map(cn0, through_gnss_sdr(sky, rate, cases, implementation, each, folder))) for each in tunings]
-        rows = [row | {method: level} for row, level in zip(rows, np.max(levels, axis=0), strict=True)]
+        outputs = (through_gnss_sdr(sky, rate, samples, implementation, each, folder) for each in tunings)
+        rows[method] = np.max([list(map(cn0, each)) for each in outputs], axis=0)
     return rows
 
 
 def report(cases):
-    rivals = [each for each in cases if each not in ("Kind", "Case", "Clean", "None", "mitigate", "Least gain")]
+    rivals = [each for each in cases if each not in ("Group", "Case", "Clean", "None", "mitigate", "Least gain")]
     cases["Best for each case"] = cases[["None", *rivals]].max(axis=1)
     methods = ["None", *rivals, "Best for each case", "mitigate"]
-    kinds = cases.groupby("Kind", sort=False)[methods].mean()
-    kinds.loc["Mean"] = kinds.mean()
-    rows = [[method, *(f"{each:.1f}" for each in kinds[method])] for method in methods]
-    print(Table(["Method", *kinds.index], rows).markdown(), end="\n\n")
-    leads, means = kinds["mitigate"] - kinds[["None", *rivals]].max(axis=1), kinds.loc["Mean", rivals]
+    groups = cases.groupby("Group", sort=False)[methods].mean()
+    groups.loc["Mean"] = groups.mean()
+    rows = [[method, *(f"{each:.1f}" for each in groups[method])] for method in methods]
+    print(Table(["Method", *groups.index], rows).markdown(), end="\n\n")
+    leads, means = groups["mitigate"] - groups[["None", *rivals]].max(axis=1), groups.loc["Mean", rivals]
     print(f"Mean C/N0 in dB-Hz over {len(cases)} cases. The clean skies have {cases['Clean'].mean():.1f}.")
-    print(f"Over the best single method ({means.idxmax()}): {leads['Mean']:+.1f} dB, where the target is 3.")
-    print(f"Over the best for a kind, at least ({leads.idxmin()}): {leads.min():+.1f} dB, where the target is -0.3.")
+    print(f"Over the best single method ({means.idxmax()}): {leads['Mean']:+.2f} dB, where the target is 3.")
+    print(f"Over the best for a column, at least ({leads.idxmin()}): {leads.min():+.2f} dB, where the target is -0.3.")
     print(f"The least gain of any one satellite: {cases['Least gain'].min():+.2f} dB, where the target is -0.3.")
     cases["Lead"] = cases["mitigate"] - cases["Best for each case"]
     for _, case in cases.nsmallest(6, "Lead").iterrows():
@@ -158,6 +182,15 @@ def report(cases):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        found = [rows_for(Path(sys.argv[1], name), *keys, Path(scratch)) for name, keys in SKIES.items()]
-    report(pd.DataFrame(itertools.chain(*found)))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("recordings", type=Path)
+    parser.add_argument("--drawn", type=int, metavar="SEED", help="draw sweeps at random, in place of the chosen cases")
+    options = parser.parse_args()
+    random, tables = np.random.default_rng(options.drawn), []
+    for title, (flags, width) in SKIES.items():
+        sky, rate, cn0 = real_sky(options.recordings / title, flags)
+        print(f"{title}: {len(cn0.replicas)} satellites at {cn0(sky):.1f} dB-Hz", file=sys.stderr)
+        cases = chosen_cases(sky, rate, width) if options.drawn is None else drawn_cases(sky, rate, width, random)
+        with tempfile.TemporaryDirectory() as scratch:
+            tables.append(measured(list(cases), title, sky, rate, cn0, Path(scratch)))
+    report(pd.concat(tables, ignore_index=True))

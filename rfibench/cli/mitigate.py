@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 MOST_ROWS = 20
 
 
-def _parts(done: "Mitigation", folder: Path) -> Iterator["Table | str"]:
+def _parts(done: "Mitigation", folder: Path, clock_searched: bool) -> Iterator["Table | str"]:
+    """Yield the lines and tables that tell of one stream, whose copy is in this folder."""
     from rfibench.monitor.sky.readings import NOTES
     from rfibench.recordings.file import printable
     from rfibench.report.table import Table
@@ -37,48 +38,35 @@ def _parts(done: "Mitigation", folder: Path) -> Iterator["Table | str"]:
     yield Table(headers, rows, 2) if rows else "No interference was found, so every sample is as it was."
     if more := len(done.treatments) + done.treatments_left_out - len(rows):
         yield f"There are {more:,} more stretches, which --json and the copy's annotations list."
-    if done.sky_status != "seen":
-        yield NOTES[done.sky_status] + " If the clock may be far off, try --clock-ppm 100." * (
-            done.sky_status == "none"
-        )
-        return
-    for reading in done.sky:
-        yield from _sky_parts(reading)
+    if done.sky_status == "seen":
+        for reading in done.sky:
+            yield from _sky_parts(reading)
+    elif done.sky_status == "none" and not clock_searched:
+        yield f"{NOTES['none']} If the clock may be far off, try --clock-ppm 100."
+    elif done.sky_status:
+        yield NOTES[done.sky_status]
 
 
 def _sky_parts(reading: "SkyChange") -> Iterator["Table | str"]:
+    """Yield a line that sums up a reading, and the table of its satellites."""
     from rfibench.report.table import Table
 
     def level(cn0_dbhz: float | None) -> str:
         return "not found" if cn0_dbhz is None else f"{cn0_dbhz:.1f}"
 
-    satellites = reading.satellites
-    gains_db = {
-        each.prn: each.after_dbhz - each.before_dbhz for each in satellites if each.before_dbhz and each.after_dbhz
-    }
-    before, after = (
-        sum(bool(each.before_dbhz) for each in satellites),
-        sum(bool(each.after_dbhz) for each in satellites),
-    )
-    mean = (
-        f", and those in both gained {statistics.fmean(gains_db.values()):.1f} dB"
-        if gains_db and reading.labels
-        else ""
-    )
-    yield (
-        f"GPS L1 C/A satellites at {reading.time_s:.3f} s ({'+'.join(reading.labels) or 'clean'}): "
-        f"{before} before and {after} after{mean}."
-    )
-    rows = [
-        (
-            str(each.prn),
-            f"{each.doppler_hz:+.0f}",
-            level(each.before_dbhz),
-            level(each.after_dbhz),
-            f"{gains_db[each.prn]:+.1f}" if each.prn in gains_db else "",
-        )
-        for each in satellites
-    ]
+    satellites, rows, gains_db = reading.satellites, [], []
+    for each in satellites:
+        gain = ""
+        if each.before_dbhz is not None and each.after_dbhz is not None:
+            gains_db.append(each.after_dbhz - each.before_dbhz)
+            gain = f"{gains_db[-1]:+.1f}"
+        rows.append((str(each.prn), f"{each.doppler_hz:+.0f}", level(each.before_dbhz), level(each.after_dbhz), gain))
+    before = sum(each.before_dbhz is not None for each in satellites)
+    after = sum(each.after_dbhz is not None for each in satellites)
+    summary = f"{before} before and {after} after"
+    if gains_db and reading.labels:
+        summary += f", and those in both gained {statistics.fmean(gains_db):.1f} dB"
+    yield f"GPS L1 C/A satellites at {reading.time_s:.3f} s ({'+'.join(reading.labels) or 'clean'}): {summary}."
     if rows:
         yield Table(("PRN", "Doppler, Hz", "C/N0 before, dB-Hz", "C/N0 after, dB-Hz", "Gain, dB"), rows, 0)
 
@@ -109,4 +97,5 @@ def command(recording: str, out: Path, as_json: bool, **settings: Any) -> None:
     if as_json:
         print_json(done)
     else:
-        print_parts(part for each in done.recordings or (done,) for part in _parts(each, out.parent))
+        clock_searched = recording == "-" or settings["clock_ppm"] is not None
+        print_parts(part for each in done.recordings or (done,) for part in _parts(each, out.parent, clock_searched))

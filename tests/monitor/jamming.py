@@ -65,18 +65,38 @@ class Correlator:
         return float(self.each(x).mean())
 
 
-def rough_sweep(count, rate, span, period, jitter=0.0, seed=0):
-    """As a cheap oscillator makes it: a bent ramp with a flyback, periods that vary, ripple and phase noise."""
-    times, random = int(np.ceil(1.2 * span / rate)) + 1, np.random.default_rng(seed)
+def rough_sweep(count, rate, span, period, jitter=0.0, seed=0, *, flyback=0.06, bend=-0.5, ripple=0.2, middle=0.48):
+    """As a cheap oscillator makes it: a bent ramp with a flyback, periods that vary, ripple and phase noise.
+
+    The flyback takes a share of the period, and L1 lies at the share `middle` of the span.
+    """
+    times, random = int(np.ceil(2.4 * span * max(middle, 1 - middle) / rate)) + 1, np.random.default_rng(seed)
     t = np.arange(count * times) / (rate * times)
     starts = np.cumsum(period * (1 + jitter * random.normal(size=int(1.1 * t[-1] / period) + 9))) - 2 * period
     part = np.interp(t, starts, np.arange(len(starts))) % 1
-    ramp = np.where(part < 0.94, (1 - np.exp(-part / 1.88)) / (1 - np.exp(-0.5)), (1 - part) / 0.06)
-    steps = 2 * np.pi * span * (ramp - 0.48) / (rate * times)
+    ramp = np.where(part < 1 - flyback, np.expm1(bend * part / (1 - flyback)) / np.expm1(bend), (1 - part) / flyback)
+    steps = 2 * np.pi * span * (ramp - middle) / (rate * times)
     phase = np.cumsum(steps + random.normal(0, np.sqrt(2 * np.pi * 500 / (rate * times)), len(t))) % (2 * np.pi)
-    envelope = (1 + 0.2 * np.sin(9 * ramp.astype(np.float32))) * (1 + 0.1 * np.sin((2e3 * t).astype(np.float32)))
+    envelope = (1 + ripple * np.sin(9 * ramp.astype(np.float32))) * (1 + 0.1 * np.sin((2e3 * t).astype(np.float32)))
     x = envelope * np.exp(1j * phase.astype(np.float32))
     return signal.resample_poly(x, 1, times, window=signal.firwin(16 * times + 1, 0.85 / times).astype(np.float32))
+
+
+def drawn_sweep(random, count, rate):
+    """Draw a rough sweep of 1 to 110 MHz and 5 to 50 µs, with up to 3% of jitter, from a sawtooth to a triangle."""
+    span, period, jitter, flyback = np.exp(
+        random.uniform(*np.log([[1e6, 5e-6, 3e-4, 0.02], [110e6, 50e-6, 0.03, 0.5]]))
+    )
+    bend, ripple, middle = random.uniform([-2, 0, 0.2], [2, 0.4, 0.8]).tolist()
+    shape = {"flyback": flyback, "bend": bend, "ripple": ripple, "middle": middle}
+    x = rough_sweep(count, rate, span, period, jitter, random.integers(2**32), **shape)
+    return f"a sweep of {span / 1e6:.1f} MHz and {period * 1e6:.1f} µs with {jitter:.2%} of jitter", x
+
+
+def clipped(x, deviations):
+    """Through a converter whose full scale is this many of the signal's deviations, with no change of scale."""
+    values = x.astype(np.complex64).view(np.float32)
+    return np.clip(values, -deviations * values.std(), deviations * values.std()).view(np.complex64)
 
 
 # Each kind's jammers, for a count of samples and a rate, before the front end.
@@ -114,7 +134,10 @@ JAMMERS = {
 BY_NAME = {name: make for jammers in JAMMERS.values() for name, make in jammers.items()}
 
 
-def jammer(name, count, rate, width=0.7):
+def received(x, width=0.7):
     """With power 1 behind a front end that passes this share of the rate."""
-    x = field.filtered(BY_NAME[name](count, rate).astype(np.complex64), field.passband(width, floor_db=-99))
-    return field.unit(x).astype(np.complex64)
+    return field.unit(field.filtered(x.astype(np.complex64), field.passband(width, floor_db=-99))).astype(np.complex64)
+
+
+def jammer(name, count, rate, width=0.7):
+    return received(BY_NAME[name](count, rate), width)
