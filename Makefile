@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -55,7 +55,7 @@ paper-results: $(VENV)/.installed
 	for group in paper latency; do $(BIN)/python benchmarks/board_results.py $$group || exit; done
 
 gpu-results:
-	PYTHONPATH=.:$$PYTHONPATH $(PYTHON) benchmarks/board_results.py gpu
+	PYTHONPATH=.:$$PYTHONPATH python3 benchmarks/board_results.py gpu
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -8,18 +8,15 @@ import sys
 import types
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from rfibench.errors import RfibenchError, explaining_the_machine
-
-Parameters = ParamSpec("Parameters")
-Returned = TypeVar("Returned")
 
 _NUMBERS = {int: numbers.Integral, float: numbers.Real}  # NumPy's scalars are numbers too.
 _WITHOUT_TORCH = types.SimpleNamespace(Module=type("Module", (), {}))  # Until torch is imported, no value is a module.
 
 
-def checked(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+def checked[**Parameters, Returned](function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
     """Make a function raise `RfibenchError` for an argument that is missing, unknown or of the wrong type.
 
     An annotation in quotes may name `nn.Module` where torch is not imported. Pydantic's `validate_call` would import

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import rfibench
 from rfibench.errors import RfibenchError, first_line
-from rfibench.parallel import Item, Outcome
 
 CONNECT_WITHIN_S = 5
 MOST_CORES_A_MODEL = 16
@@ -41,7 +40,7 @@ class Cluster:
         cores = min(max(int(min(shares, default=1)), 1), MOST_CORES_A_MODEL)
         return replace(self, resources={"num_cpus": cores, "num_gpus": int(bool(with_gpus))})
 
-    def map(
+    def map[Item, Outcome](
         self, function: Callable[[Item], Outcome], items: Iterable[Item], workers: int | None = None
     ) -> Generator[Outcome, None, None]:
         """Apply a function to each item on the cluster, and yield the outcomes in order.
@@ -76,7 +75,7 @@ class Cluster:
             ) from error
 
 
-def _work(
+def _work[Item, Outcome](
     function: Callable[[Item], Outcome], item: Item, cwd: Path, shared: tuple[Path, ...], version: str
 ) -> Outcome:
     """Run one task on a node, after checking that the node has the same rfibench and sees the shared paths."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
@@ -38,9 +38,6 @@ class Document(Frozen):
     """The top level of a JSON file."""
 
     format: Literal[1] = 1
-
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def packaged(folder: str) -> Path:
@@ -75,7 +72,7 @@ def explain(error: ValidationError) -> str:
     return "; ".join(findings) + "."
 
 
-def validate(model: type[Model], content: Any, source: object) -> Model:
+def validate[Model: BaseModel](model: type[Model], content: Any, source: object) -> Model:
     """Check content against a schema. The message of a failure names the `source` that the content came from."""
     try:
         return model.model_validate(content)
@@ -102,7 +99,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise RfibenchError(f"{path} is not valid TOML: {error}.") from None
 
 
-def parse_json(model: type[Model], text: str, source: object) -> Model:
+def parse_json[Model: BaseModel](model: type[Model], text: str, source: object) -> Model:
     """Parse JSON and check it against a schema. A document of a later format than this release knows is refused."""
     try:
         content = json.loads(text)
@@ -115,7 +112,7 @@ def parse_json(model: type[Model], text: str, source: object) -> Model:
     return validate(model, content, source)
 
 
-def read_json(model: type[Model], path: Path, limit_bytes: int = MAX_DOCUMENT_BYTES) -> Model:
+def read_json[Model: BaseModel](model: type[Model], path: Path, limit_bytes: int = MAX_DOCUMENT_BYTES) -> Model:
     return parse_json(model, read_text(path, limit_bytes), path)
 
 
@@ -246,7 +243,7 @@ def require_same(folder: Path, stored: BaseModel, wanted: BaseModel) -> None:
 
 
 @dataclass(frozen=True)
-class Marker(Generic[Model]):
+class Marker[Model: BaseModel]:
     """The JSON file by which a command knows a folder as its own output."""
 
     name: str

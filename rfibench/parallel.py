@@ -4,10 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 def cores() -> int:
@@ -15,7 +11,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def parallel_map(
+def parallel_map[Item, Outcome](
     function: Callable[[Item], Outcome], items: Iterable[Item], workers: int | None = None
 ) -> Generator[Outcome, None, None]:
     """Apply a function to each item on threads, and yield the outcomes in order, with only a few waiting at a time.

@@ -20,7 +20,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - run: pip install click numpy pydantic
       # The checker is the base branch's. Of the pull request, only the files under leaderboard/ are read.
       - name: Check

@@ -17,31 +17,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: .ci/run
-
-  digests:
-    name: Digests with ${{ matrix.numpy }}
-    runs-on: ubuntu-latest
-    strategy:
-      matrix:
-        numpy: ["numpy==2.0.0", "numpy<2.6"]
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          persist-credentials: false
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.12"
-      - run: pip install "$NUMPY" click filelock jinja2 numba platformdirs pyarrow pydantic pyyaml rich
-        env:
-          NUMPY: ${{ matrix.numpy }}
-      # A default build fails unless it has the pinned digest.
-      - run: |
-          python -m rfibench build-dataset
-          python -m rfibench build-dataset --shifts
-          python -m rfibench build-dataset --suite gnss
-          python -m rfibench build-dataset --suite gnss-mix
 
   light:
     name: Digests and the light install on ${{ matrix.os }}
@@ -49,7 +26,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04-arm, macos-latest, windows-latest]
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
     defaults:
       run:
         shell: bash
@@ -59,8 +36,9 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: pip install --requirement requirements-light.txt && pip install --no-deps .
+      # A default build fails unless it has the pinned digest.
       - run: |
           rfibench build-dataset
           rfibench build-dataset --shifts

@@ -6,7 +6,7 @@ It is computed inside the kernels, and gives the words of NumPy's `Philox`.
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -15,8 +15,6 @@ from numba.extending import intrinsic
 
 from rfibench.dsp.jit import inline, kernel
 from rfibench.dsp.portable import TAU, cis, exp, log
-
-Option = TypeVar("Option")
 
 
 class Purpose(IntEnum):
@@ -118,7 +116,7 @@ class Draw:
     def log_uniform(self, bounds: tuple[float, float]) -> float:
         return bounds[0] * exp(log(bounds[1] / bounds[0]) * self._next())
 
-    def choice(self, options: Sequence[Option]) -> Option:
+    def choice[Option](self, options: Sequence[Option]) -> Option:
         return options[self.integer((0, len(options) - 1))]
 
     def chance(self, probability: float) -> bool:

@@ -9,7 +9,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from rfibench.errors import RfibenchError
-from rfibench.files import Model, parse_json, write_bytes
+from rfibench.files import parse_json, write_bytes
 from rfibench.models.create import create
 from rfibench.models.registry import ModelSpec
 from rfibench.runs.weights_file import METADATA_KEY, WeightsInfo, checksum, read_whole
@@ -54,6 +54,6 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], document: BaseModel) ->
     write_bytes(path, save(copies, {METADATA_KEY: json.dumps({"document": text, "sha256": checksum(parts, text)})}))
 
 
-def load_tensors(path: Path, schema: type[Model]) -> tuple[dict[str, Tensor], Model]:
+def load_tensors[Model: BaseModel](path: Path, schema: type[Model]) -> tuple[dict[str, Tensor], Model]:
     file = read_whole(path)
     return load(file.content), parse_json(schema, file.document, path)

@@ -1,11 +1,7 @@
 """A list that stays short however much is added to it."""
 
-from typing import Generic, TypeVar
 
-Item = TypeVar("Item")
-
-
-class Thinned(Generic[Item]):
+class Thinned[Item]:
     """Keeps at most `most` of the items, evenly spaced. When it is full, it drops every other one."""
 
     def __init__(self, most: int) -> None:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Self, TypeVar
+from typing import Self
 
 from rfibench.errors import RfibenchError
 from rfibench.progress import say
@@ -13,8 +13,6 @@ from rfibench.progress import say
 Hertz = float | str
 PREFIXES = {"": 0, "k": 3, "m": 6, "g": 9}
 MOST_REPEATS = 3
-
-Value = TypeVar("Value")
 
 
 def parse_hertz(value: Hertz, what: str) -> float:
@@ -78,7 +76,7 @@ class Flags:
         time = None if start_time is None else parse_time(start_time, "--start-time")
         return cls(format, rate_hz, if_hz, centre_hz, time, invert_spectrum, stream, trust_flags)
 
-    def settle(self, name: object, flag: str, stated: Value | None, given: Value | None) -> Value | None:
+    def settle[Value](self, name: object, flag: str, stated: Value | None, given: Value | None) -> Value | None:
         """The value that holds, of one that a file or its name states and one that the flag gives."""
         if stated is None or given is None:
             return given if stated is None else stated

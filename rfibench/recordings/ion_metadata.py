@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import PureWindowsPath
-from typing import TypeVar
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
@@ -17,8 +16,6 @@ from rfibench.recordings.flags import parse_time
 ENDINGS = (".sdrx", ".smfx", ".usbx", ".xml")
 UNITS_HZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9, "ratio": 1.0, "undefined": 1.0}
 MOST_DOCUMENTS = 4096
-
-Choice = TypeVar("Choice")
 
 
 def is_ion(head: bytes) -> bool:
@@ -68,7 +65,7 @@ class Metadata:
             raise self.error(f"needs a whole number of {least} or more as the {tag} of a {parent.tag}, not {text!r}")
         return int(text)
 
-    def choice(self, parent: Element, tag: str, choices: Mapping[str, Choice], default: Choice) -> Choice:
+    def choice[Choice](self, parent: Element, tag: str, choices: Mapping[str, Choice], default: Choice) -> Choice:
         """A word may be cut to its first letter, as in the standard's early files."""
         text = (parent.findtext(tag) or "").strip().lower()
         if any(word.startswith(text) for word in ("undefined", "none", "n/a")):

@@ -3,7 +3,7 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
@@ -11,18 +11,16 @@ from rfibench.errors import RfibenchError
 from rfibench.files import Frozen, explain, spelt
 from rfibench.suites.task import Task
 
-Number = TypeVar("Number", bound=float)
-Table = TypeVar("Table")
 _adapter: Any = functools.cache(TypeAdapter)
 
 
-def _rising(bounds: tuple[Number, Number]) -> tuple[Number, Number]:
+def _rising[Number: float](bounds: tuple[Number, Number]) -> tuple[Number, Number]:
     if bounds[0] > bounds[1]:
         raise ValueError(f"the range runs backwards; write [{bounds[1]}, {bounds[0]}]")
     return bounds
 
 
-Range = Annotated[tuple[Number, Number], AfterValidator(_rising)]
+type Range[Number: float] = Annotated[tuple[Number, Number], AfterValidator(_rising)]
 Decibels = Annotated[float, Field(ge=-100, le=100)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -40,7 +38,7 @@ SuiteName = Annotated[
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-def typed(kind: type[Table], ranges: Any, key: str) -> Table:
+def typed[Table](kind: type[Table], ranges: Any, key: str) -> Table:
     """Check a table of a suite file against the type that its sampler takes, and convert it to that type."""
     try:
         return _adapter(kind).validate_python(ranges)
