@@ -79,7 +79,8 @@ def main() -> None:
     # Importing torch and Numba makes a million objects that live to the end. Collecting less often, and not at
     # exit, saves seconds.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    # Triton reports whatever is left uncollected as a leak, in a page of text.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
 
 
 for _name in COMMANDS:

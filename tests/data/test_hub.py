@@ -30,6 +30,7 @@ def hub(tmp_path, monkeypatch):
             "HF_HOME": tmp_path / "hf",
             "HF_TOKEN": TOKEN,
             "HF_HUB_OFFLINE": 0,
+            "HF_HUB_ETAG_TIMEOUT": 60,
             "HF_HUB_DISABLE_UPDATE_CHECK": 1,
         }.items():
             monkeypatch.setenv(key, str(value))

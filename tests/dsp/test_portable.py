@@ -35,7 +35,7 @@ def test_words_are_numpys_philox():
 
 def test_noise_is_circular_gaussian_of_power_one():
     i, q = gaussian(KEY, 0, 1, 400_000)
-    assert stats.kstest(np.concatenate([i, q]), "norm", (0, 0.5**0.5)).pvalue > 1e-3
+    assert stats.kstest(np.concatenate([i, q]), stats.norm(0, 0.5**0.5).cdf).pvalue > 1e-3
     assert abs(np.mean((i + 1j * q) ** 2)) < 0.01
 
 

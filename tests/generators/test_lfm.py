@@ -62,7 +62,7 @@ def test_what_is_left_is_white_gaussian_noise_of_power_one(rows, name):
     assert np.mean(np.abs(noise) ** 2) == pytest.approx(1, abs=0.006)
     assert np.mean(np.abs(noise) ** 2, axis=1) == pytest.approx(1, abs=0.08)
     assert np.abs(noise).max() < 4.5
-    assert stats.kstest(noise.real.ravel(), "norm", (0, 0.5**0.5)).pvalue > 1e-4
+    assert stats.kstest(noise.real.ravel(), stats.norm(0, 0.5**0.5).cdf).pvalue > 1e-4
     assert np.mean(np.abs(np.fft.fft(noise.reshape(-1, 64))) ** 2, axis=0) / 64 == pytest.approx(1, abs=0.05)
 
 
