@@ -37,6 +37,7 @@ SKIES = {
 CONVERTERS = {
     "linear": lambda x: x.astype(np.complex64),
     "clipping": lambda x: jamming.clipped(x, 1.2),
+    "fast gain": lambda x: jamming.levelled(x, 500),
     "2 bits": lambda x: field.quantised(x, 2) * np.float32(0.38),
     "1 bit": lambda x: field.quantised(x, 1) * np.float32(0.7),
 }

@@ -99,6 +99,13 @@ def clipped(x, deviations):
     return np.clip(values, -deviations * values.std(), deviations * values.std()).view(np.complex64)
 
 
+def levelled(x, samples):
+    """Through an automatic gain with a time constant of this many samples."""
+    power = np.abs(x) ** 2
+    mean, _ = signal.lfilter([1 / samples], [1, 1 / samples - 1], power, zi=[power[:samples].mean()])
+    return (x / np.sqrt(mean)).astype(np.complex64)
+
+
 # Each kind's jammers, for a count of samples and a rate, before the front end.
 JAMMERS = {
     "cw": {

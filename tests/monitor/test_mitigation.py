@@ -9,6 +9,8 @@ from scipy import signal
 import rfibench
 from rfibench.monitor.emitters import Emitter
 from rfibench.monitor.mitigation.frames import analysed, synthesised
+from rfibench.monitor.mitigation.lobe import Lobe
+from rfibench.monitor.mitigation.pauses import Pauses
 from rfibench.monitor.watch import Sighting, Watch
 from tests.monitor import field, jamming
 
@@ -159,6 +161,24 @@ def test_a_limiter_that_a_sweep_captures_now_and_then_is_not_made_worse(mislabel
     x = field.quantised(sky + 10 * jamming.jammer("a sweep of 1 ms", len(sky), rate, 0.5), 1)
     cn0 = jamming.Correlator(sky, rate)
     assert cn0(mitigated(x, rate)[0]) > cn0(x) + 0.5
+
+
+@pytest.mark.parametrize("receiver", [lambda x: field.quantised(x, 1), lambda x: jamming.levelled(x, 200)])
+def test_a_jammers_pauses_are_kept_where_the_receiver_holds_its_power(sky, cn0, mislabel, receiver):
+    mislabel("chirp")
+    x = receiver(sky + 15 * field.bursts(field.sweep(COUNT, RATE, 2e6, 5.7e-6), RATE, 1.5e-3, 0.6))
+    assert cn0(mitigated(x)[0]) > cn0(x) + 2
+
+
+def test_a_steady_sweep_whose_floor_rises_and_falls_has_no_pauses(sky):
+    lobe = Lobe(0.0, jamming.CHIP_RATE / RATE)
+    x = sky + 30 * jamming.received(jamming.rough_sweep(COUNT, RATE, 5e6, 1.002 * lobe.segment / RATE, 0.001))
+    assert not Pauses.of(x, lobe.spectra(x), lobe).is_pause.any()
+
+
+def test_noise_that_is_on_for_most_of_the_time_is_blanked(sky, cn0):
+    x = sky + 10 * field.bursts(jamming.jammer("noise that fills the band", COUNT, RATE), RATE, 0.7e-3, 0.82)
+    assert cn0(mitigated(x)[0]) > cn0(sky) - 10  # The time that is free holds 18%, which is 7.4 dB less.
 
 
 def test_samples_that_are_not_finite_do_not_spread(sky, cn0):

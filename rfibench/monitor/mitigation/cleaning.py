@@ -9,6 +9,7 @@ import numpy as np
 from rfibench.monitor.mitigation.analytic import as_complex, as_read
 from rfibench.monitor.mitigation.excerpts import Excerpts
 from rfibench.monitor.mitigation.frames import TINY
+from rfibench.monitor.mitigation.pauses import Pauses
 from rfibench.monitor.mitigation.plans import Plans
 from rfibench.monitor.mitigation.satellites import best_for_satellites
 from rfibench.monitor.mitigation.stretches import Interference, Stretch
@@ -57,11 +58,11 @@ def _jobs(
             yield functools.partial(_untouched, stretch)
             continue
         samples = _finite(stretch.samples)
-        noise = found.lobe.noise(x := as_complex(samples))
-        excerpts = Excerpts.of(samples, found.lobe, noise)
+        spectra = found.lobe.spectra(x := as_complex(samples))
+        excerpts = Excerpts.of(samples, found.lobe, found.lobe.felt(spectra))
         referee = functools.partial(best_for_satellites, samples, Tuning.of(recording, stretch.capture), clock_ppm)
         score = plans.score_for(stretch, found, excerpts, referee)
-        yield functools.partial(_cleaned, stretch, found, x, noise, score, excerpts.segments)
+        yield functools.partial(_cleaned, stretch, found, x, spectra, score, excerpts.segments)
 
 
 def _finite(samples: np.ndarray) -> np.ndarray:
@@ -77,13 +78,14 @@ def _untouched(stretch: Stretch) -> Cleaned:
 
 
 def _cleaned(
-    stretch: Stretch, found: Interference, x: np.ndarray, noise: np.ndarray, score: Score, tried: slice
+    stretch: Stretch, found: Interference, x: np.ndarray, spectra: np.ndarray, score: Score, tried: slice
 ) -> Cleaned:
-    """Filter a stretch's complex samples, whose segments hold this `noise`, and keep the result if it is a gain.
+    """Filter a stretch's complex samples, whose segments have these `spectra`, and keep the result if it is a gain.
 
     The `score` is of the `tried` segments alone, so the gain is worked out once more for the whole stretch.
     """
     y, methods = filtered(x, score.chain), tuple(each.name for each in score.chain)
+    noise, pauses = found.lobe.felt(spectra), Pauses.of(x, spectra, found.lobe)
     left = found.lobe.noise(y) if methods else noise
     # A notch may turn all of the longer stretch further down than it did the trial, satellites included.
     passed = score.passed * min(float(left[tried].mean()) / score.noise, 1.0) ** 0.5
@@ -92,11 +94,14 @@ def _cleaned(
     calm = np.pad(found.calm, (0, len(left) - len(found.calm)), "edge")  # Real samples have been padded.
     ceilings = LEFT_OVER * np.minimum(calm, usual)
     weights = gains_under(ceilings + TINY, left).astype(np.float32)
-    gain_db = _gain_db(noise, passed * weights, weights**2 * left, calm)
+    shares = np.where(pauses.is_pause, 1, passed * weights) * pauses.amplitude / pauses.amplitude.mean()
+    gain_db = _gain_db(noise, shares, np.where(pauses.is_pause, noise, weights**2 * left), calm)
     if not gain_db > LEAST_GAIN_DB:
         return _untouched(stretch)
     if weights.min() < 1:
         y = y * np.repeat(weights, found.lobe.segment)[: len(y)]
+    if pauses.is_pause.any():
+        y = np.where(np.repeat(pauses.is_pause, found.lobe.segment)[: len(y)], x, y)
     before, after = stretch.samples[stretch.own], as_read(y, stretch.samples)[stretch.own]
     start = _onset(before, after, found.loose[0])
     stop = max(len(after) - _onset(before[::-1], after[::-1], found.loose[1]), start)

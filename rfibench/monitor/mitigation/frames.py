@@ -44,6 +44,11 @@ def _tapered(frames: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     return np.multiply(frames.view(np.float32), np.repeat(_taper(frames.shape[1]), 2), out=out).view(np.complex64)
 
 
+def tapered_spectra(frames: np.ndarray) -> np.ndarray:
+    """Compute the DFT of each tapered frame."""
+    return np.fft.fft(_tapered(frames), norm="ortho")
+
+
 @functools.cache
 def _matrices(size: int) -> tuple[np.ndarray, ...]:
     """Make the matrices for the tapered DFT of a frame's first half and of its second."""
@@ -53,7 +58,7 @@ def _matrices(size: int) -> tuple[np.ndarray, ...]:
 def analysed(x: np.ndarray, size: int) -> np.ndarray:
     """Compute the cells of time and frequency, with shape (bins, frames). White noise gives them half its power."""
     if size > LONGEST_BY_MATRIX:
-        return np.fft.fft(_tapered(framed(x, size)), norm="ortho").T
+        return tapered_spectra(framed(x, size)).T
     halves, (first, second) = _padded(x, size // 2).reshape(-1, size // 2), _matrices(size)
     cells = first @ halves[:-1].T
     cells += second @ halves[1:].T

@@ -41,20 +41,24 @@ class Lobe:
         chips = self.in_chips(np.fft.fftfreq(bins))
         return np.square(np.sinc(chips)) * (np.abs(chips) < max(self.reach or 0, CORE) if core else 1)
 
-    def pickup(self, bins: int) -> np.ndarray:
-        """Give the share that each bin of a DFT has in a correlator's noise."""
-        return _pickup(self, bins)
-
-    def noise(self, x: np.ndarray) -> np.ndarray:
-        """Measure the power in each segment, as a correlator feels it. Zeros fill the last segment."""
+    def spectra(self, x: np.ndarray) -> np.ndarray:
+        """Compute the power spectrum of each segment. Zeros fill the last one."""
         rest = -len(x) % self.segment
         segments = (np.pad(x, (0, rest)) if rest else x).reshape(-1, self.segment)
-        return squared(np.fft.fft(segments, norm="ortho")) @ self.pickup(self.segment)
+        return squared(np.fft.fft(segments, norm="ortho"))
+
+    def felt(self, spectra: np.ndarray) -> np.ndarray:
+        """Give the power of each spectrum, as a correlator feels it."""
+        return np.asarray(spectra @ _pickup(self, spectra.shape[1]))
+
+    def noise(self, x: np.ndarray) -> np.ndarray:
+        """Measure the power in each segment, as a correlator feels it."""
+        return self.felt(self.spectra(x))
 
 
 @functools.lru_cache(64)
 def _pickup(lobe: Lobe, bins: int) -> np.ndarray:
-    """A correlator's replica is sampled too, which folds its side lobes into the band."""
+    """Give each bin's share of a correlator's noise. Its replica is sampled too, which folds the side lobes in."""
     chips = lobe.in_chips(np.fft.fftfreq(bins)) + np.arange(-FOLDS, FOLDS + 1)[:, None] / lobe.chip_rate
     weights = np.square(np.sinc(chips)).sum(axis=0)
     return (weights / weights.sum()).astype(np.float32)

@@ -40,8 +40,7 @@ class Passband:
 
     def noise_in(self, spectra: np.ndarray) -> np.ndarray:
         """Give each window's power as a correlator feels it, in the units of `Lobe.noise`."""
-        bins = spectra.shape[1]
-        return self._reordered(spectra) @ self._lobe.pickup(bins) * bins
+        return self._lobe.felt(self._reordered(spectra)) * int(spectra.shape[1])
 
     def lobe(self) -> Lobe:
         """Give the wanted signal's lobe, with the front end's reach if the spectra so far show that."""

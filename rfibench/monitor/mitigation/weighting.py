@@ -9,11 +9,13 @@ import numpy as np
 
 from rfibench.monitor.mitigation.frames import TINY, analysed, power_of, synthesised
 from rfibench.monitor.mitigation.lobe import Lobe
-from rfibench.monitor.series import noise_under
+from rfibench.monitor.series import noise_under, quantile
 
 MOST_SAMPLED = 2**17  # values from which the floors of all bins are taken
 FEWEST_FRAMES, MOST_FRAMES = 48, 4096  # from which the floor of one bin is taken
 QUIET_SHARE = 0.25  # of the time, in which no pulse is taken to be on
+# Power that is averaged in so many passes shows the floor in a smaller share of the time, to within this factor.
+STEADY_PASSES, LULL_SHARE, LULL_TO_FLOOR = 4, 0.08, 1.6
 CALM, TRIMMED_MEAN = 3, 0.843  # The powers of Gaussian noise that are under the first times their mean have this mean.
 RAISED, RAISED_ERRORS = 1.1, 4  # A bin is notched from this many times the noise, plus so many errors of its floor.
 SHORTEST_FADED = 256  # samples in a frame, from which the ends of the samples fade in and out
@@ -42,6 +44,8 @@ class Blank:
         floor = _floors(power[None])[0]
         for number in range(self.passes):
             power = _with_neighbours(power[None], 3**number, 1.0)[0]
+        if self.passes >= STEADY_PASSES:
+            floor = min(floor, LULL_TO_FLOOR * quantile(power[:: 3**self.passes], LULL_SHARE) + TINY)
         return x * gains_under(self.threshold * floor, power)
 
 
