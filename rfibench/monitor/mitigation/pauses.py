@@ -32,23 +32,22 @@ class Pauses(NamedTuple):
     @classmethod
     def of(cls, x: np.ndarray, spectra: np.ndarray, lobe: Lobe) -> Self:
         """Find them in samples whose segments have these spectra. Without any, the amplitude is 1 throughout."""
-        none = cls(np.zeros(len(spectra), bool), np.ones(len(spectra)))
-        if len(x) < 2 * (size := LONG_FRAME * lobe.segment):
-            return none
-        floors, is_plain = _floors(power_of(tapered_spectra(x[: len(x) // size * size].reshape(-1, size))), lobe)
-        is_pressed = floors <= RECOVERED * quantile(floors, PRESSED_SHARE)
-        frame_of = np.minimum(np.arange(len(spectra)) // LONG_FRAME, len(floors) - 1)
-        power = spectra.sum(axis=1)
-        is_pause = (is_plain & ~is_pressed)[frame_of] & (
-            power < SAME_POWER * quantile(power[is_pressed[frame_of]], 0.5)
-        )
-        if is_pause.mean() < LEAST_SHARE:
-            return none
-        floors, is_plain = _floors(spectra, lobe)
-        is_pause &= is_plain
-        if is_pause.mean() < LEAST_SHARE or not _is_gaussian(x[np.repeat(is_pause, lobe.segment)[: len(x)]], lobe):
-            return none
-        return cls(is_pause, np.sqrt(np.minimum(floors / floors[is_pause].mean(), 1)))
+        floors, is_pause = _floors(spectra, lobe)
+        if is_pause.mean() >= LEAST_SHARE:
+            is_pause &= _recovered(x, spectra.sum(axis=1), lobe)
+        if is_pause.mean() >= LEAST_SHARE and _is_gaussian(x[np.repeat(is_pause, lobe.segment)[: len(x)]], lobe):
+            return cls(is_pause, np.sqrt(np.minimum(floors / floors[is_pause].mean(), 1)))
+        return cls(np.zeros(len(spectra), bool), np.ones(len(spectra)))
+
+
+def _recovered(x: np.ndarray, power: np.ndarray, lobe: Lobe) -> np.ndarray:
+    """Find the segments whose noise stands far over that of the others, although their `power` does not."""
+    if len(x) < (size := LONG_FRAME * lobe.segment):
+        return np.zeros(len(power), bool)
+    floors, is_plain = _floors(power_of(tapered_spectra(x[: len(x) // size * size].reshape(-1, size))), lobe)
+    frame_of = np.minimum(np.arange(len(power)) // LONG_FRAME, len(floors) - 1)
+    is_pressed = (floors <= RECOVERED * quantile(floors, PRESSED_SHARE))[frame_of]
+    return np.asarray(is_plain[frame_of] & ~is_pressed & (power < SAME_POWER * quantile(power[is_pressed], 0.5)))
 
 
 def _around_the_carrier(spectra: np.ndarray, lobe: Lobe) -> np.ndarray:

@@ -105,10 +105,16 @@ def _seeds(frames: np.ndarray, count: int) -> np.ndarray:
 
 
 def _likest(frames: np.ndarray, pieces: np.ndarray) -> np.ndarray:
-    """Find the piece that each frame is most like."""
-    templates = pieces.conj().T
-    batches = (np.ascontiguousarray(frames[at : at + MATCHED_AT_ONCE]) for at in range(0, len(frames), MATCHED_AT_ONCE))
-    return np.concatenate([np.abs(each @ templates).argmax(axis=1) for each in batches])
+    """Find the piece that each frame is most like.
+
+    The real and the imaginary part of each likeness come from one product of real matrices, which is the quickest way.
+    """
+    templates, likest = np.concatenate([pieces, 1j * pieces]).view(np.float32).T, []
+    for at in range(0, len(frames), MATCHED_AT_ONCE):
+        parts = np.ascontiguousarray(frames[at : at + MATCHED_AT_ONCE]).view(np.float32) @ templates
+        np.square(parts, out=parts)
+        likest.append((parts[:, : len(pieces)] + parts[:, len(pieces) :]).argmax(axis=1))
+    return np.concatenate(likest)
 
 
 def _grouped(pieces: np.ndarray) -> tuple[np.ndarray, list[tuple[int, slice]]]:
