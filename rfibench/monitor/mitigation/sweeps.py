@@ -22,7 +22,7 @@ STRONG = 1.5  # times the noise, from which a direction holds interference
 NEEDED_SHARE = 0.1  # of the pieces, which must have interference in a direction for all to get one more
 CHANCE = 4.0  # times its mean power, which noise alone reaches along the likest of so many pieces
 HALF_REMOVED = 1 / 3  # of the noise: the interference in a direction from which more than half of it is removed
-MATCHED_AT_ONCE = 512  # frames, so that their likenesses stay in a core's cache
+MATCHED_AT_ONCE = 2048  # frames. More would leave the cache, and with fewer the threads would wait for each other.
 
 
 @dataclass(frozen=True, eq=False)
