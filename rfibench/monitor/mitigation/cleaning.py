@@ -104,7 +104,7 @@ def _cleaned(
         y = np.where(np.repeat(pauses.is_pause, found.lobe.segment)[: len(y)], x, y)
     before, after = stretch.samples[stretch.own], as_read(y, stretch.samples)[stretch.own]
     start = _onset(before, after, found.loose[0])
-    stop = max(len(after) - _onset(before[::-1], after[::-1], found.loose[1]), start)
+    stop = max(len(after) - _onset(before, after, found.loose[1], backwards=True), start)
     after[:start], after[stop:] = before[:start], before[stop:]
     return Cleaned(stretch, after, slice(start, stop), methods or (Blank.name,), gain_db)
 
@@ -120,11 +120,12 @@ def _gain_db(noise: np.ndarray, passed: np.ndarray, left: np.ndarray, calm: np.n
     return decibels(float(passed.mean()) ** 2 * float(noise.mean()) / float(left.mean() + TINY))
 
 
-def _onset(before: np.ndarray, after: np.ndarray, loose: int) -> int:
-    """Find the sample, among the first `loose`, from which the filters take out more than noise."""
+def _onset(before: np.ndarray, after: np.ndarray, loose: int, backwards: bool = False) -> int:
+    """Count the samples at the start, or at the end, that hold no emitter for the filters, up to `loose` of them."""
     if not loose:
         return 0
-    came, left = (np.square(_finite(each[: 3 * loose])).sum(axis=1, dtype=np.float64) for each in (before, after))
-    removed = came - left
+    part = slice(-3 * loose, None) if backwards else slice(3 * loose)
+    came, left = (np.square(_finite(each[part]), dtype=np.float64) @ np.ones(each.shape[1]) for each in (before, after))
+    removed = (came - left)[:: -1 if backwards else 1]
     least = min(ONSET_SHARE * removed.mean(), ONSET_OVER_NOISE * left.mean())
     return int(np.cumsum(np.append(0, removed[:loose] - least)).argmin())

@@ -118,7 +118,7 @@ class Trial:
         return np.array([np.vdot(each[self._counted], change).real for each in (self._core, self._wide)])
 
 
-@functools.lru_cache(4)
+@functools.lru_cache(16)
 def _probe(lobe: Lobe, length: int) -> list[np.ndarray]:
     """Make noise with the wanted signal's spectrum and a density of 1 at the carrier. Give its core, and all of it."""
     spectrum = np.exp(2j * np.pi * np.random.default_rng(0).random(length))
