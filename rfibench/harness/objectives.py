@@ -43,6 +43,17 @@ def _set_hits(logits: Tensor, labels: Tensor) -> Tensor:
     return ((log_odds > 0) == present).all(1)
 
 
+def runner_up_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Teach the monitor's clean logit what to add to the second strongest kind's log-odds.
+
+    The sum is to say whether the two strongest kinds are the row's set, or the strongest alone. A row that holds
+    neither set is named wrongly either way, so it does not count.
+    """
+    log_odds, kinds = _kinds(logits.detach(), labels)[0].topk(2)
+    alone, both = (labels[:, None] == (1 << kinds).cumsum(1)).to(logits.dtype).unbind(1)
+    return functional.binary_cross_entropy_with_logits(log_odds[:, 1] + logits[:, 0], both, weight=alone + both)
+
+
 SINGLE_LABELS = Objective(_class_loss, _class_hits)
 LABEL_SETS = Objective(_set_loss, _set_hits)
 

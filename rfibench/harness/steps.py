@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from rfibench.harness.augment import augmented
 from rfibench.harness.batches import Batches
-from rfibench.harness.objectives import SINGLE_LABELS, Objective
+from rfibench.harness.objectives import SINGLE_LABELS, Objective, runner_up_loss
 from rfibench.harness.precision import autocast
 from rfibench.harness.predict import NotFiniteError
 from rfibench.models.create import logits_in, own_loss
@@ -94,7 +94,8 @@ class Trainer:
         self.steps_done = 0
 
     def _usual_loss(self, outputs: Any, labels: Tensor) -> Tensor:
-        return self.objective.loss(logits_in(outputs), labels, self.recipe.label_smoothing)
+        loss = self.objective.loss(logits := logits_in(outputs), labels, self.recipe.label_smoothing)
+        return loss + runner_up_loss(logits, labels) if getattr(self.model, "weighs_runner_up", False) else loss
 
     def learning_rate(self) -> float:
         warmup = min(1.0, (self.steps_done + 1) / max(self.recipe.warmup * self.total_steps, 1))

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from rfibench.files import Frozen
 
-Augmentation = Literal["phase", "time_shift", "frequency_offset", "noise", "mixup"]
+Augmentation = Literal["phase", "mirror", "time_shift", "frequency_offset", "noise", "mixup"]
 
 
 class Recipe(Frozen):

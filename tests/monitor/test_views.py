@@ -10,7 +10,7 @@ from rfibench.generators.generate import generate
 from rfibench.generators.rows import waveforms
 from rfibench.kernels.views import SHAPES, cpu
 from rfibench.kernels.views.onnx import views_graph
-from rfibench.models.monitor import Views
+from rfibench.models.monitor_views import Views
 from rfibench.monitor.runtime import open_session
 from rfibench.suites.plan import make_plan
 

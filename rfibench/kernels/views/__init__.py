@@ -1,6 +1,6 @@
 """The monitor's views of a record: their sizes here, one fast op in `cpu`, and their ONNX graph in `onnx`.
 
-`rfibench.models.monitor.Views` defines them, and the tests hold both forms to it. Nothing here imports torch.
+`rfibench.models.monitor_views.Views` defines them, and the tests hold both forms to it. Nothing here imports torch.
 """
 
 POINTS = 4096  # of every long transform; a shorter record is zero-padded after its taper
