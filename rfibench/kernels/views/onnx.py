@@ -51,12 +51,12 @@ class _Graph:
         return self.op("Add", *(self.op("Mul", plane, plane) for plane in self.planes(x)))
 
     def means(self, x: str, planes: int) -> str:
-        """Of each run of eight."""
+        """Average each run of eight."""
         runs = self.op("MatMul", self.op("Reshape", x, [-1, 128]), np.kron(np.eye(16), np.full((8, 1), 1 / 8)))
         return self.op("Reshape", runs, [-1, planes, AXIS])
 
     def peaks(self, x: str, size: int) -> str:
-        """Of each run of `size`."""
+        """Take the largest of each run of `size`."""
         columns = self.op("Transpose", self.op("Reshape", x, [-1, AXIS, size]), perm=[0, 2, 1])
         return self.op("ReduceMax", columns, [1])
 
@@ -66,8 +66,8 @@ class _Graph:
     def power_spectrum(self, x: str, planes: int) -> str:
         """From (batch, planes, 4096) to (batch, 1, bins). A real signal's bins end a little after the middle one.
 
-        With n = 256 a + 16 b + c and k = u + 16 v + 256 w, the stages turn a into u, b into v, and c into w. Each
-        stage's rows are ordered so that the next needs no transpose.
+        With n = 256 a + 16 b + c and k = u + 16 v + 256 w, the stages turn a into u, b into v, and c into w. The
+        digits change places in two simple steps, which onnxruntime takes much faster than one that reverses all.
         """
         digit, kept = np.arange(RADIX), RADIX if planes == 2 else RADIX // 2 + 1
         first = _rotation(np.outer(digit, digit) / RADIX)[:, :, :planes].reshape(2 * RADIX, -1)
@@ -75,22 +75,37 @@ class _Graph:
         low_bins = digit[:, None, None] + RADIX * digit[:, None]  # u + 16 v
         second = _rotation(low_bins * digit / RADIX**2).reshape(RADIX, 2 * RADIX, 2 * RADIX)
         x = self.op("MatMul", second, self.op("Reshape", x, [-1, RADIX, 2 * RADIX, RADIX]))
+        x = self.op("Transpose", self.op("Reshape", x, [-1, RADIX, RADIX, 2 * RADIX]), perm=[0, 2, 1, 3])
         # The last twiddles depend on both u and v. Their cosines and sines are applied apart, and the matrix that
         # follows the sines holds the quarter turn.
-        x, angles = self.op("Reshape", x, [-1, 2 * POINTS]), 2 * np.pi * np.tile(low_bins * digit, 2).ravel() / POINTS
+        x = self.op("Reshape", x, [-1, RADIX**2, 2 * RADIX])
+        angles = 2 * np.pi * np.outer(np.arange(RADIX**2), np.tile(digit, 2)) / POINTS
         parts = []
         for twiddles, turns in ((np.cos(angles), 0.0), (np.sin(angles), 0.25)):
             third = _rotation(np.outer(digit[:kept], digit) / RADIX + turns).transpose(1, 0, 2, 3).reshape(2 * kept, -1)
-            rows = self.op("Reshape", self.op("Mul", x, twiddles), [-1, 2 * RADIX])
-            parts.append(self.op("MatMul", rows, third.T))
+            parts.append(self.op("MatMul", self.op("Mul", x, twiddles), third.T))
         x = self.op("Add", *parts)
         x = self.op("MatMul", self.op("Mul", x, x), np.tile(np.eye(kept), (2, 1)))
-        x = self.op("Transpose", self.op("Reshape", x, [-1, RADIX, RADIX, kept]), perm=[0, 3, 2, 1])
+        x = self.op("Transpose", x, perm=[0, 2, 1])
         return self.op("Reshape", x, [-1, 1, kept * RADIX**2])
 
     def repeated(self, x: str, period: str, count: int, axis: int) -> str:
         """The first `period` values along an axis, again and again until there are `count`."""
         return self.op("Gather", x, self.op("Mod", np.arange(count), period), axis=axis)
+
+
+def _taper(graph: _Graph, frames: str, count: str) -> str:
+    """Hann's window, which is sin², over a record of so many frames and samples, and zeros after it.
+
+    Sines are slow, so they come from the angle at each frame's start and the angle within a frame, by
+    sin(a + b) = sin a cos b + cos a sin b.
+    """
+    op, place, quarter_turn = graph.op, np.arange(FRAME), np.array([[0], [math.pi / 2]])
+    steps, inside = op("Div", place * math.pi, count), op("Cast", op("Less", place, frames), to=TensorProto.FLOAT)
+    starts = op("Mul", op("Sin", op("Add", op("Mul", steps, float(FRAME)), quarter_turn)), inside)
+    within = op("Sin", op("Add", steps, quarter_turn[::-1]))
+    sine = op("Reshape", op("Gemm", starts, within, transA=1), [POINTS])
+    return op("Mul", op("Mul", sine, sine), op("Sqrt", op("Div", 8 / 3, count)))
 
 
 def views_graph(records: str) -> GraphProto:
@@ -112,11 +127,7 @@ def views_graph(records: str) -> GraphProto:
     i_squared, q_squared = op("Mul", i, i), op("Mul", q, q)
     envelope = op("Add", i_squared, q_squared)
 
-    # Hann's window is sin², and it stays at zero past the record's end.
-    turns = op("Min", op("Div", op("Range", 0.0, float(POINTS), 1.0), count), 1.0)
-    sine = op("Sin", op("Mul", turns, math.pi))
-    taper = op("Mul", op("Mul", sine, sine), op("Sqrt", op("Div", 8 / 3, count)))
-
+    taper = _taper(graph, frames, count)
     squared = op("Concat", op("Sub", i_squared, q_squared), op("Mul", op("Add", i, i), q), axis=1)
     spectra = [graph.power_spectrum(op("Mul", signal, taper), 2) for signal in (x, squared)]
     rows = op("Concat", *(row for bins in spectra for row in (graph.means(bins, 1), graph.peaks(bins, 8))), axis=1)
