@@ -38,9 +38,9 @@ tables: $(VENV)/.installed
 # The weights that classify uses.
 monitor: $(VENV)/.developing
 	mkdir -p data
-	sed '/^digest/d; s/^validation_percent = .*/validation_percent = 5/; s/^test_percent = .*/test_percent = 1/' \
+	sed '/^digest/d; s/^validation_percent = .*/validation_percent = 3/; s/^test_percent = .*/test_percent = 1/' \
 		generators/gnss-mix-v1.toml > data/gnss-mix-large.toml
-	$(RFIBENCH) build-dataset --suite data/gnss-mix-large.toml --size 400000 --seed 1 --out data/gnss-mix-large
+	$(RFIBENCH) build-dataset --suite data/gnss-mix-large.toml --size 500000 --seed 1 --out data/gnss-mix-large
 	$(RFIBENCH) run --model monitor --recipe shipped --data data/gnss-mix-large --out runs/monitor-shipped
 	cp runs/monitor-shipped/weights.safetensors baselines/monitor.safetensors
 	rm -f baselines/monitor.onnx
