@@ -37,11 +37,7 @@ tables: $(VENV)/.installed
 
 # The weights that classify uses.
 monitor: $(VENV)/.developing
-	mkdir -p data
-	sed '/^digest/d; s/^validation_percent = .*/validation_percent = 3/; s/^test_percent = .*/test_percent = 1/' \
-		generators/gnss-mix-v1.toml > data/gnss-mix-large.toml
-	$(RFIBENCH) build-dataset --suite data/gnss-mix-large.toml --size 500000 --seed 1 --out data/gnss-mix-large
-	$(RFIBENCH) run --model monitor --recipe shipped --data data/gnss-mix-large --out runs/monitor-shipped
+	$(RFIBENCH) run --model monitor --recipe shipped --data gnss-mix --out runs/monitor-shipped
 	cp runs/monitor-shipped/weights.safetensors baselines/monitor.safetensors
 	rm -f baselines/monitor.onnx
 	$(RFIBENCH) export monitor --out baselines/monitor.onnx
@@ -55,7 +51,8 @@ paper-results: $(VENV)/.installed
 	for group in paper latency; do $(BIN)/python benchmarks/board_results.py $$group || exit; done
 
 gpu-results:
-	PYTHONPATH=.:$$PYTHONPATH python3 benchmarks/board_results.py gpu
+	for group in gpu-kernels gpu gpu-latency; do \
+		PYTHONPATH=.:$$PYTHONPATH python3 benchmarks/board_results.py $$group || exit; done
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,10 +1,12 @@
 """Trains our own entries and puts them on the board. Run it from the repository's root, with one of these words:
 
-paper       the paper's models at full size, one seed each, as far as a CPU can train them in hours
-augmented   the lfm-v1 entries that use augmentation, pretraining or boosted trees
-gnss        the entries on gnss-mix, with their scores on gnss-real, and monitor-compact on gnss-v1
-latency     measures every entry's costs again, so the machine should be idle
-gpu         the paper's six at full size with three seeds, and all else that needs a GPU
+paper        the paper's models at full size, one seed each, as far as a CPU can train them in hours
+augmented    the lfm-v1 entries that use augmentation, pretraining or boosted trees
+gnss         the entries on gnss-mix, with their scores on gnss-real, and monitor-compact on gnss-v1
+latency      measures every entry's costs again, so the machine should be idle
+gpu-kernels  tests the GPU scan, and times it with several tiles and against its peers
+gpu          the paper's six at full size with three seeds, and the shipped monitor
+gpu-latency  measures every entry's latency on the GPU
 
 Names of entries after the word choose some of them. Every step resumes, so stop it at any time and repeat it.
 """
@@ -22,11 +24,12 @@ from rfibench.files import sha256
 from rfibench.leaderboard.board import LOCAL_BOARD, Board
 
 GROUP, *CHOSEN = sys.argv[1:]
-DEVICE = "cuda" if GROUP == "gpu" else "cpu"
-RUNS = Path("runs/gpu" if GROUP == "gpu" else "runs")
+ON_GPU = GROUP.startswith("gpu")
+DEVICE, RUNS = ("cuda", Path("runs/gpu")) if ON_GPU else ("cpu", Path("runs"))
 LARGEST_KEPT_BYTES = 5_000_000
 PAPERS_SIX = "hybrid", "self-onn", "vision-mamba", "resnet18", "vgg16", "vit"
-FURTHER_SCORES = {"lfm-v1": "--shifts", "gnss-mix-v1": "--data gnss-real"}
+# A machine with a GPU may be unable to download gnss-real. `leaderboard reproduce --real` adds those scores later.
+FURTHER_SCORES = {"lfm-v1": "--shifts"} | ({} if ON_GPU else {"gnss-mix-v1": "--data gnss-real"})
 
 
 class Entry(NamedTuple):
@@ -43,7 +46,10 @@ class Entry(NamedTuple):
 
 ENTRIES = {
     "paper": [Entry("lfm-v1", model, "paper", tune=True) for model in PAPERS_SIX if model != "vgg16"],
-    "gpu": [Entry("lfm-v1", model, "paper", 3, tune=True) for model in PAPERS_SIX],
+    "gpu": [
+        *(Entry("lfm-v1", model, "paper", 3, tune=True) for model in PAPERS_SIX),
+        Entry("gnss-mix-v1", "monitor", "shipped"),
+    ],
     "augmented": [
         *(Entry("lfm-v1", model, "augmented", 3) for model in ("hybrid", "self-onn", "resnet18")),
         Entry("lfm-v1", "resnet18", "pretrained"),
@@ -98,19 +104,19 @@ def measure_latencies():
         done = RUNS / "steps" / f"{name.replace('/', '-')}-latency"
         if standing.entry.author == "rfibench" and standing.name in (CHOSEN or [standing.name]) and not done.exists():
             print(f"== {name}", flush=True)
-            reproduce(name, board=LOCAL_BOARD, device=DEVICE, predictions=False)
+            reproduce(name, board=LOCAL_BOARD, device=DEVICE, predictions=False, cpu_too=False)
             done.parent.mkdir(parents=True, exist_ok=True)
             done.touch()
 
 
-if GROUP == "gpu":
-    if not torch.cuda.is_available():
-        sys.exit("This needs a GPU, and torch finds none.")
-    step("tests", "pytest tests/models/test_scan.py tests/harness/test_costs.py -k gpu")
-    step("scan-speed", "pytest benchmarks/test_models.py -k gpu")
+if ON_GPU and not torch.cuda.is_available():
+    sys.exit("This needs a GPU, and torch finds none.")
+if GROUP == "gpu-kernels":
+    step("tests", "pytest tests/models/test_scan.py tests/harness/test_costs.py -k on_a_gpu")
+    step("scan-speed", "pytest benchmarks/test_models.py -k on_a_gpu")
+elif GROUP in ("latency", "gpu-latency"):
     measure_latencies()
-for each in [] if GROUP == "latency" else ENTRIES[GROUP]:
-    if each.name in (CHOSEN or [each.name]):
-        put_on_the_board(each)
-if GROUP in ("latency", "gpu"):
-    measure_latencies()
+else:
+    for each in ENTRIES[GROUP]:
+        if each.name in (CHOSEN or [each.name]):
+            put_on_the_board(each)

@@ -16,7 +16,7 @@ from rfibench.arguments import checked
 from rfibench.data.reader import Dataset
 from rfibench.errors import RfibenchError
 from rfibench.files import AnyPath, write_json
-from rfibench.harness.costs import measure_costs
+from rfibench.harness.costs import measure_costs, timed_on
 from rfibench.harness.device import choose_device
 from rfibench.harness.predict import predict_outputs
 from rfibench.monitor.network import require_rate
@@ -91,7 +91,7 @@ def evaluate(
     outputs = _predict(trained, dataset, truth, model, device)
     if not known:
         module, chosen = trained.load(model)[0], choose_device(device)
-        costs = measure_costs(module, info.task.record_length, chosen, latency=trained.live is not None)
+        costs = measure_costs(module, info.task.record_length, [] if trained.live is None else timed_on(chosen))
         known = {"model": info.model, "seeds": (info.seed,), "trained_on": info.trained_on, **dict(costs)}
     scores = dict(metrics.score(truth, *outputs)) | {"unknown_classes": outputs.unknown_classes(truth.classes)}
     result = Result.model_validate(known | dataset.manifest.result_keys | scores)

@@ -11,7 +11,7 @@ from rfibench.api.trained import find_trained
 from rfibench.arguments import checked
 from rfibench.errors import RfibenchError
 from rfibench.files import AnyPath
-from rfibench.harness.costs import BATCH_SIZES, measure_costs
+from rfibench.harness.costs import BATCH_SIZES, measure_costs, timed_on
 from rfibench.harness.cpu import torch_threads
 from rfibench.harness.device import choose_device
 from rfibench.harness.recipe import DEFAULT_RECIPE, load_recipe
@@ -112,7 +112,7 @@ def profile(
     chosen, task = choose_device(device), load_suite(suite).task
     model = _built(name, recipe, task, overrides)
     with torch_threads(threads):
-        costs = Profile(**dict(measure_costs(model, task.record_length, chosen, latency)))
+        costs = Profile(**dict(measure_costs(model, task.record_length, timed_on(chosen) if latency else [])))
         return _with_onnx(costs, model, find_model(name).name, task) if latency and onnx and has_onnx() else costs
 
 

@@ -16,7 +16,7 @@ from rfibench.data.reader import Dataset
 from rfibench.data.verify import verify_digest
 from rfibench.errors import RfibenchError
 from rfibench.files import Frozen, fingerprint, sha256, write_json
-from rfibench.harness.costs import measure_costs
+from rfibench.harness.costs import measure_costs, timed_on
 from rfibench.harness.device import choose_device
 from rfibench.harness.predict import predict_outputs
 from rfibench.harness.saving import load_weights
@@ -54,12 +54,14 @@ def reproduce(
     parts: Mapping[Part, bool | None] | None = None,
     predictions: bool = True,
     latency: bool = True,
+    cpu_too: bool = True,
 ) -> tuple[Evidence, Path]:
     """Attach to an entry what its weights give and cost, or refuse to if they do not bear out its predictions.
 
     `parts` says whether to run the shifts and the real receivers too; by default, those that the entry claims are run.
     Without `predictions`, only the costs of a reproduced entry are measured again. They do not depend on the values
     of the weights, so if those are gone, a model of rfibench's own is built from the entry's recipe.
+    `cpu_too` says whether a model that runs on a GPU is also timed on the CPU.
     """
     listed, chosen = Board.open(board), choose_device(device)
     standing = listed.find(name)
@@ -80,7 +82,8 @@ def reproduce(
         else:
             raise RfibenchError(f"These weights of {standing.name} are not reproduced yet; leave out --no-predictions.")
         module = _load(standing, model, paths[min(paths)])[0]
-    costs = measure_costs(module, task.record_length, chosen, latency)
+    devices = timed_on(chosen) if cpu_too else [chosen]
+    costs = measure_costs(module, task.record_length, devices if latency else [])
     if rebuilt:
         _require_same_counts(standing, costs)
     evidence = (Reproduction if predictions else Measurement).model_validate(found | {"costs": costs})

@@ -41,17 +41,6 @@ def phase(iq: Tensor) -> Tensor:
     return _turned(iq, _uniform(iq, -math.pi, math.pi))
 
 
-def mirror(iq: Tensor) -> Tensor:
-    """Reverse half of the records in time, and conjugate half of them, which reverses their frequencies.
-
-    This keeps the kinds of `gnss-mix`, but not a class that depends on the direction of a sweep or the order of pulses.
-    """
-    backwards, conjugated = (torch.rand(2, len(iq)) < 0.5).tolist()
-    mirrored = torch.stack([each.flip(1) if flip else each for each, flip in zip(iq, backwards, strict=True)])
-    mirrored[:, 1] *= 1 - 2 * iq.new_tensor(conjugated)[:, None]
-    return mirrored
-
-
 def time_shift(iq: Tensor) -> Tensor:
     """Delay each record, and move the samples that leave its end to its start.
 
@@ -91,7 +80,7 @@ def mixup(iq: Tensor) -> tuple[Tensor, float]:
 
 
 _OF_ONE_RECORD: dict[str, Callable[[Tensor], Tensor]] = {
-    change.__name__: change for change in (phase, mirror, time_shift, frequency_offset, noise)
+    change.__name__: change for change in (phase, time_shift, frequency_offset, noise)
 }
 
 

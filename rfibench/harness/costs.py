@@ -1,5 +1,7 @@
 """Measuring a model's parameters, FLOPs and latency together."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import nn
 
@@ -11,15 +13,19 @@ from rfibench.runs.result import Costs
 BATCH_SIZES = (1, 48)
 
 
-def measure_costs(model: nn.Module, record_length: int, device: torch.device, latency: bool = True) -> Costs:
-    """Count a model's parameters and FLOPs, and time it on the CPU, and on the device too if that is a GPU.
+def timed_on(device: torch.device) -> list[torch.device]:
+    """List the devices on which a model is usually timed: the CPU, and the GPU too if it runs on one."""
+    return list(dict.fromkeys([torch.device("cpu"), device]))
+
+
+def measure_costs(model: nn.Module, record_length: int, devices: Sequence[torch.device]) -> Costs:
+    """Count a model's parameters and FLOPs, and time it on each of the devices, of which there may be none.
 
     Every model is timed just as it predicts, with no layer folded or replaced.
     """
     breakdown, uncounted = count_flops(model.cpu(), record_length)
     if uncounted:
         say(f"Warning: no FLOP formula for {', '.join(uncounted)}, so the count is too low.")
-    devices = dict.fromkeys([torch.device("cpu"), device] if latency else [])
     return Costs(
         parameters=sum(each.numel() * (2 if each.is_complex() else 1) for each in model.parameters()),
         flops=breakdown.front_end + breakdown.layers + breakdown.scan,

@@ -13,13 +13,14 @@ from rfibench.data.reader import Dataset
 from rfibench.errors import RfibenchError
 from rfibench.files import write_json
 from rfibench.harness.batches import Batches
-from rfibench.harness.costs import measure_costs
+from rfibench.harness.costs import measure_costs, timed_on
 from rfibench.harness.device import choose_device
 from rfibench.harness.environment import describe_environment
 from rfibench.harness.epochs import Progress, best_epoch, calibrate, fit, fits_itself, train
 from rfibench.harness.fine_tuning import initialise_from
+from rfibench.harness.fresh import FreshBatches
 from rfibench.harness.predict import alarm_threshold, logits_of, predict_outputs
-from rfibench.harness.rehearsal import batches_of, rehearsal_scores
+from rfibench.harness.rehearsal import RehearsedBatches, rehearsal_scores
 from rfibench.harness.saving import load_weights, save_weights
 from rfibench.harness.selection import Selection
 from rfibench.harness.steps import seed_torch
@@ -52,10 +53,17 @@ def new_model(spec: ModelSpec, dataset: Dataset, recipe: Recipe, seed: int, star
     return model
 
 
+def batches_of(selection: Selection, seed: int, device: torch.device) -> Batches:
+    kind = FreshBatches if selection.recipe.fresh_rows else RehearsedBatches if selection.rehearses else Batches
+    return kind(selection, seed, device)
+
+
 def check_trainable(spec: ModelSpec, model: nn.Module, selection: Selection, seed: int) -> None:
     """Refuse a recipe that the model or the data cannot follow, before anything is written."""
     recipe = selection.recipe
     selection.train_rows(seed)
+    if recipe.fresh_rows:
+        selection.fresh_plan()
     if fits_itself(model):
         if recipe.label_smoothing or "mixup" in recipe.augment:
             raise RfibenchError(f"{spec.name} learns by its own fit, which takes neither label_smoothing nor mixup.")
@@ -143,7 +151,8 @@ class Experiment:
         trainings = [outcome.training for outcome in outcomes]
         model = load_weights(self._folder(self.seeds[0]) / WEIGHTS, self.spec)[0]
         pretraining = ("pretraining",) if self.start or is_pretrained(model) else ()
-        costs = measure_costs(model, self.dataset.task.record_length, self.device)
+        extra_data = ("extra-data",) if self.settings.recipe.fresh_rows else ()
+        costs = measure_costs(model, self.dataset.task.record_length, timed_on(self.device))
         manifest, rehearsal = self.dataset.manifest, None
         if self.start and self.selection.rehearses:
             tuned = [self._folder(seed) / WEIGHTS for seed in self.seeds]
@@ -159,7 +168,7 @@ class Experiment:
             overrides=self.overrides,
             tuning=trials,
             rehearsal=rehearsal,
-            uses=tuple(sorted({*self.spec.uses, *pretraining})),
+            uses=tuple(sorted({*self.spec.uses, *pretraining, *extra_data})),
             unknown_classes=tuple(name for name in self.truth.classes if name not in self.selection.task.classes),
             trained_on=manifest.digest,
             train_seconds=round(sum(training.seconds for training in trainings) / len(trainings), 1),

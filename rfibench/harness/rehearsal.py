@@ -11,9 +11,10 @@ from torch import Tensor
 
 from rfibench.data.digest import BLOCK_ROWS
 from rfibench.dsp.keys import split_key
-from rfibench.generators.generate import generate, render
+from rfibench.generators.generate import generate
 from rfibench.generators.rows import Rows, waveforms
 from rfibench.harness.batches import Batches
+from rfibench.harness.fresh import fresh_rows
 from rfibench.harness.predict import logits_of
 from rfibench.harness.saving import load_weights
 from rfibench.harness.selection import REHEARSED_SUITE, Selection
@@ -26,7 +27,6 @@ from rfibench.suites.task import Task
 FRESH_ROWS = 64  # at least, in each batch
 FEWEST_STEPS = 8  # in an epoch. A small dataset is passed through several times, or a new class would not be learnt.
 VALIDATION_ROWS, TEST_ROWS = 3 * BLOCK_ROWS, 6 * BLOCK_ROWS
-ALL_ROWS = 2**40
 
 
 def _labelled(plan: Plan, rows: Rows, task: Task) -> tuple[np.ndarray, np.ndarray]:
@@ -49,8 +49,7 @@ class RehearsedBatches(Batches):
         key, step = split_key("rehearsal", self.seed, "train"), epoch * self.steps_per_epoch + skip
         for number in range(skip // self.own_steps, self.passes):
             for own in super().epoch(epoch * self.passes + number, max(skip - number * self.own_steps, 0)):
-                indices = np.arange(step * self.fresh, (step + 1) * self.fresh)
-                rows = render(self.plan.suite, key, indices, *self.plan.balanced(indices, ALL_ROWS, key))
+                rows = fresh_rows(self.plan, key, step, self.fresh)
                 fresh = (torch.from_numpy(part).to(self.device) for part in _labelled(self.plan, rows, self.task))
                 iq, labels = (torch.cat(parts) for parts in zip(own, fresh, strict=True))
                 # The monitor cuts a batch's first rows short, which must not always be the user's.
@@ -65,10 +64,6 @@ class RehearsedBatches(Batches):
     @cached_property
     def _synthetic_validation(self) -> tuple[np.ndarray, np.ndarray]:
         return _labelled(self.plan, generate(self.plan, "validation", 0, VALIDATION_ROWS), self.task)
-
-
-def batches_of(selection: Selection, seed: int, device: torch.device) -> Batches:
-    return (RehearsedBatches if selection.rehearses else Batches)(selection, seed, device)
 
 
 def rehearsal_scores(start: Path, tuned: list[Path], spec: ModelSpec, device: torch.device) -> Rehearsal:

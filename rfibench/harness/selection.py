@@ -15,6 +15,7 @@ from rfibench.runs.recipe import Recipe
 from rfibench.runs.weights_file import read_info
 from rfibench.scoring.labels import NO_LABEL, labelling_of
 from rfibench.suites.catalog import load_suite
+from rfibench.suites.plan import Plan
 from rfibench.suites.task import Task
 
 REHEARSED_SUITE = "gnss-mix-v1"
@@ -63,6 +64,14 @@ class Selection:
             }
             task = validate(Task, dict(task) | wider, self.dataset.folder)
         return task_without(task, self.recipe.leave_out)
+
+    def fresh_plan(self) -> Plan:
+        """Return the plan from which `fresh_rows` are drawn, or say why there can be none."""
+        if self.dataset.manifest.plan is None:
+            raise RfibenchError(f"fresh_rows needs a generator, and {self.dataset.folder} has none; set fresh_rows=0.")
+        if self.rehearses:
+            raise RfibenchError("fresh_rows cannot be mixed with rehearsal; set fresh_rows=0 or rehearse=false.")
+        return self.dataset.manifest.plan
 
     def relabel(self, labels: np.ndarray) -> np.ndarray:
         """Translate the dataset's labels into the model's. A row of a class that is left out gets `NO_LABEL`."""

@@ -59,10 +59,10 @@ def _leaky(layers: list[nn.Module]) -> list[nn.Module]:
 
 
 def _branches(width: int, mixtures: bool) -> nn.ModuleList:
-    channels = (width, 3 * width // 2, 2 * width, 2 * width)
+    channels = (width, 3 * width // 2, 2 * width, (3 if mixtures else 2) * width)
     if mixtures:
         rows = [_Spectrum(channels), *(nn.Sequential(*_leaky(_stack(n, channels)), MeanAndPeak()) for n in (9, 8))]
-        image = _leaky(_image_stack((2, width, 2 * width, 2 * width), (6, 3, 3), (4, 2, 2)))
+        image = _leaky(_image_stack((2, width, 2 * width, 3 * width), (6, 3, 3), (4, 2, 2)))
     else:
         rows = [nn.Sequential(*_stack(inputs, channels), MeanAndPeak()) for inputs in (4, 5, 3)]
         image = _image_stack((1, width // 2, width, 2 * width, 2 * width), (4, 3, 3, 3), (2, 2, 2, 2))
@@ -98,7 +98,7 @@ class Monitor(nn.Module):
         self.weighs_runner_up = mixtures and task.multi_label and len(classes) > 2
         self.clean = classes.index(CLEAN) if CLEAN in classes else None
         self.branches = _branches(width, mixtures)
-        features = (18 if mixtures else 16) * width + 1
+        features = (27 if mixtures else 16) * width + 1
         self.mix = nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
         self.head = nn.Linear(hidden, len(classes))
         self.register_buffer("clean_bias", torch.zeros(len(CALIBRATED_LENGTHS), len(classes)))

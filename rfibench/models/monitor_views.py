@@ -24,9 +24,9 @@ def _peaks(x: Tensor, size: int) -> Tensor:
     return max_pool1d(x, size)
 
 
-def _taper(length: int) -> Tensor:
+def _taper(length: int, device: torch.device | None = None) -> Tensor:
     """A Hann window of unit energy."""
-    return torch.hann_window(length) * math.sqrt(8 / (3 * length))
+    return torch.hann_window(length, device=device) * math.sqrt(8 / (3 * length))
 
 
 class Views(FrontEnd):
@@ -64,7 +64,7 @@ class Views(FrontEnd):
         iq = unit_power(iq[:, :, :length] - iq[:, :, :length].mean(dim=2, keepdim=True))
         i, q = iq[:, 0], iq[:, 1]
         x, envelope = as_complex(iq), (i * i).addcmul_(q, q)
-        taper = self.taper if length == POINTS else _taper(length).to(iq.device)
+        taper = self.taper if length == POINTS else _taper(length, iq.device)
 
         def padded(signal: Tensor) -> Tensor:
             return signal if length == POINTS else pad(signal, (0, POINTS - length))

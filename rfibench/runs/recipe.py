@@ -1,12 +1,13 @@
 """The schema of a recipe, which a run stores."""
 
+from operator import not_
 from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
 from rfibench.files import Frozen
 
-Augmentation = Literal["phase", "mirror", "time_shift", "frequency_offset", "noise", "mixup"]
+Augmentation = Literal["phase", "time_shift", "frequency_offset", "noise", "mixup"]
 
 
 class Recipe(Frozen):
@@ -24,6 +25,7 @@ class Recipe(Frozen):
     augment: tuple[Augmentation, ...] = ()
     train_fraction: float = Field(1.0, gt=0, le=1, description="the share of each class's rows that is trained on")
     shots: int | None = Field(None, ge=1, description="the number of each class's rows that is trained on")
+    fresh_rows: int = Field(0, ge=0, exclude_if=not_, description="the new rows of each epoch, in place of `train`")
     leave_out: tuple[str, ...] = Field((), description="classes that the model never sees, and cannot name")
     rehearse: bool = Field(True, exclude_if=bool, description="whether a monitor being fine-tuned keeps its kinds")
     model: dict[str, Any] = Field(default_factory=dict, description="the factory's keyword arguments")
@@ -46,4 +48,6 @@ class Recipe(Frozen):
     def _one_way_to_shrink(self) -> Self:
         if self.shots and self.train_fraction < 1:
             raise ValueError("shots and train_fraction both say how many rows to train on; set one of them")
+        if self.fresh_rows and (self.shots or self.train_fraction < 1 or self.leave_out):
+            raise ValueError("fresh_rows replaces train, so shots, train_fraction and leave_out have no rows to choose")
         return self

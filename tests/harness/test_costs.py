@@ -127,7 +127,7 @@ class ComplexLinear(nn.Module):
 
 
 def test_a_complex_layer_costs_what_its_four_real_products_do():
-    costs = measure_costs(ComplexLinear(), 256, torch.device("cpu"), latency=False)
+    costs = measure_costs(ComplexLinear(), 256, [])
     assert (costs.flops, costs.parameters, costs.uncounted_ops) == (4 * 2 * 256 * 100, 2 * 256 * 100, ())
 
 
@@ -135,7 +135,7 @@ def test_a_complex_layer_costs_what_its_four_real_products_do():
 def test_every_model_is_timed_with_all_its_layers_and_without_tf32(convolution, norm):
     model, seen = nn.Sequential(convolution(2, 4, 3), norm(4)), []
     model[1].register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.conv.fp32_precision))
-    costs = measure_costs(model, 64, torch.device("cpu"))
+    costs = measure_costs(model, 64, [torch.device("cpu")])
     assert seen.count("ieee") >= sum(row.passes for row in costs.latency)
     assert torch.backends.cudnn.conv.fp32_precision == "tf32"
 

@@ -10,6 +10,10 @@ from torch import nn
 
 import rfibench
 from rfibench.errors import RfibenchError
+from rfibench.harness.fresh import FreshBatches
+from rfibench.harness.recipe import load_recipe
+from rfibench.harness.selection import Selection
+from rfibench.models.registry import find_model
 
 OWN_LOSS = """
 import torch
@@ -56,6 +60,19 @@ def test_a_class_that_is_left_out_is_never_named_and_still_tested(tiny, mine):
     confusion = np.array(run.result.confusion_matrix)
     assert (run.result.unknown_classes, confusion.sum(), confusion[:, 1].sum()) == (("VDJ",), 30, 0)
     assert rfibench.evaluate(run, tiny, model=mine).confusion_matrix == run.result.confusion_matrix
+
+
+def test_fresh_rows_are_never_seen_twice_resume_and_count_as_extra_data(tiny, mine):
+    changes = ["epochs=2", "fresh_rows=100", "batch_size=40"]
+    selection = Selection(tiny, load_recipe(find_model("hybrid"), overrides=changes))
+    batches = FreshBatches(selection, 0, torch.device("cpu"))
+    drawn = torch.cat([iq for epoch in (0, 1) for iq, _ in batches.epoch(epoch)])
+    stored = [tiny.load(split).iq[:, 0, :8] for split in tiny.manifest.rows]
+    starts = np.concatenate([drawn[:, 0, :8], *stored])
+    assert len(drawn) == 240
+    assert len(np.unique(starts, axis=0)) == len(starts)
+    assert torch.equal(next(batches.epoch(1, skip=2))[0], drawn[-40:])
+    assert rfibench.run(mine, tiny, overrides=changes).result.uses == ("extra-data",)
 
 
 def test_a_model_brings_its_own_loss_and_each_epoch_is_reported(tiny):

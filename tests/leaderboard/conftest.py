@@ -34,10 +34,10 @@ def answer(info, source):
     return answers
 
 
-def costs(module, record_length, device, latency):
+def costs(module, record_length, devices):
     timing = {"median_ms": module.median_ms, "p95_ms": 9, "passes": 3, "million_samples_per_s": 1, "peak_memory_mb": 1}
     row = Latency(device="cpu", device_name=module.processor, threads=1, precision="float32", batch_size=1, **timing)
-    return Costs(parameters=10, flops=module.flops, latency=(row,) * latency)
+    return Costs(parameters=10, flops=module.flops, latency=(row,) * len(devices))
 
 
 class StandIns:

@@ -114,7 +114,8 @@ def compile_triton():
 
     from rfibench.kernels.scan import triton as kernels
 
-    settings = {"reverse": True, "save": True, "chunk_steps": 16, "block": kernels.BLOCK_CHANNELS, "block_states": 16}
+    sizes = {"chunk_steps": kernels.CHUNK, "block": kernels.BLOCK_CHANNELS, "block_states": 16}
+    settings = {"reverse": True, "save": True, **sizes}
     for kernel in (kernels.forward_kernel, kernels.backward_kernel):
         for dtype in ("*fp32", "*bf16"):
             kinds = dict.fromkeys(settings, "constexpr") | dict.fromkeys(("length", "width", "n_states"), "i32")

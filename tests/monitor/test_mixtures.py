@@ -1,4 +1,4 @@
-"""What the monitor's network has for records with two emitters: contrasts, a rule for the second kind, mirroring."""
+"""What the monitor's network has for records with two emitters: contrasts, and a rule for the second kind."""
 
 import math
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from rfibench.harness.augment import mirror
 from rfibench.harness.objectives import runner_up_loss
 from rfibench.models import monitor
 from rfibench.models.monitor_views import Contrasts, Views
@@ -49,12 +48,3 @@ def test_only_the_runner_up_gets_the_correction_and_it_stays_second(correction, 
     assert (logits > logits[0]).nonzero().flatten().tolist() == named
     assert logits.argmax() == 1
     torch.testing.assert_close((logits - logits[0])[[1, 2, 4]], log_odds[[1, 2, 4]])
-
-
-def test_mirroring_gives_a_sweep_either_side_and_either_direction():
-    torch.manual_seed(0)
-    sweep = as_records(np.exp(2j * np.pi * (0.1 * N + 0.1 * N**2 / 8192)))  # from 0.1 to 0.2 of the rate
-    i, q = mirror(sweep.expand(40, -1, -1)).numpy().swapaxes(0, 1)
-    frequencies = np.diff(np.unwrap(np.arctan2(q, i))) / (2 * np.pi)
-    ends = {tuple(each) for each in (10 * frequencies[:, [0, -1]]).round().astype(int).tolist()}
-    assert ends == {(1, 2), (2, 1), (-1, -2), (-2, -1)}

@@ -39,7 +39,7 @@ RECEIVER_DICE, EMITTER_DICE, WAVEFORM_DICE, NOISE_DICE = range(4)
 LOWEST_WEAKER_DB = -10.0
 COARSE_DEVIATIONS = 2.5
 MOST_DRAWS = 64
-CHUNK_ROWS = 8  # rendered at a time, so that they stay in the processor's cache
+CHUNK_ROWS = 24  # rendered at a time, so that they stay in the processor's cache
 
 
 class Scenes(NamedTuple):

@@ -11,12 +11,12 @@ from torch import Tensor
 from rfibench.errors import RfibenchError, first_line, suggest
 from rfibench.kernels import switch
 from rfibench.kernels.lanes import WIDE
-from rfibench.kernels.scan import reference
 from rfibench.progress import say
 
 VARIABLE = "RFIBENCH_SCAN"
 MODULES = {"reference": "reference", "numba": "cpu", "triton": "triton", "mamba-ssm": "mamba_ssm"}
-# The modules of these back ends have `forward` and `backward`. The others have one differentiable function, `scan`.
+# The modules of these back ends have `forward` and `backward`, and save their state once every `CHUNK` steps. The
+# others have one differentiable function, `scan`.
 FUSED = ("numba", "triton")
 FASTEST_FIRST = {"cpu": ("numba",), "cuda": ("triton", "mamba-ssm")}
 
@@ -28,7 +28,7 @@ def implementation(name: str) -> ModuleType:
 
 def saved_states(u: Tensor, a: Tensor, save: bool, name: str) -> Tensor:
     """Allocate room for the states that a fused back end saves once a chunk, for its backward pass."""
-    chunks = -(-u.shape[1] // reference.CHUNK) if save and name in FUSED else 0
+    chunks = -(-u.shape[1] // implementation(name).CHUNK) if save and name in FUSED else 0
     return u.new_empty((u.shape[0], chunks, -(-a.shape[0] // WIDE) * WIDE * a.shape[1]), dtype=torch.float32)
 
 

@@ -31,9 +31,11 @@ from rfibench.kernels.lanes import (
     store,
     total,
 )
-from rfibench.kernels.scan.reference import CHUNK
 
 Arrays = Any  # a tuple of NumPy arrays, in the order in which it is unpacked
+
+# The state is saved once every CHUNK steps, and the backward pass recomputes the states in between.
+CHUNK = 16
 
 # What the scratch array holds for each step of a chunk.
 SLOTS = 11

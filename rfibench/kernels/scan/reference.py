@@ -4,9 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import silu, softplus
 
-# A kernel saves its state once every CHUNK steps, and its backward pass recomputes the states in between.
-CHUNK = 16
-
 
 def scan(
     u: Tensor, delta: Tensor, a: Tensor, b: Tensor, c: Tensor, d: Tensor, z: Tensor, bias: Tensor, reverse: bool

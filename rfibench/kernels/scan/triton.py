@@ -1,7 +1,8 @@
 """The selective scan as Triton kernels.
 
-A program owns one record and one block of channels. It takes a chunk of steps at a time, as a (steps, channels, states)
-tile, and solves the recurrence within the chunk by an associative scan.
+A program owns one record and one block of channels. It takes a chunk of steps at a time, as a (steps, states, channels)
+tile, and solves the recurrence within the chunk by an associative scan. In that order, each thread holds every step of
+a few states, so the scan stays within its registers.
 """
 
 import torch
@@ -9,10 +10,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from rfibench.kernels.scan.reference import CHUNK
-
-BLOCK_CHANNELS = 16
-WARPS = 4
+CHUNK = 8
+BLOCK_CHANNELS = 8
+WARPS = 1
+LOG2_E = tl.constexpr(1.4426950408889634)
 
 
 @triton.jit
@@ -23,10 +24,10 @@ def _compose(decay_1: tl.tensor, drive_1: tl.tensor, decay_2: tl.tensor, drive_2
 
 @triton.jit
 def _share(width: int, n_states: int, block: tl.constexpr, block_states: tl.constexpr) -> tuple:
-    """Find this program's record, channels and states, with their offsets and mask in a (width, n_states) tensor."""
+    """Find this program's record, channels and states, and their offsets and mask in a (width, n_states) tensor."""
     channels, ns = tl.program_id(1) * block + tl.arange(0, block), tl.arange(0, block_states)
-    in_cell = (channels < width)[:, None] & (ns < n_states)[None, :]
-    return tl.program_id(0).to(tl.int64), channels, ns, channels[:, None] * n_states + ns[None, :], in_cell
+    in_cell = (ns < n_states)[:, None] & (channels < width)[None, :]
+    return tl.program_id(0).to(tl.int64), channels, ns, ns[:, None] + channels[None, :] * n_states, in_cell
 
 
 @triton.jit
@@ -35,9 +36,8 @@ def _places(
 ) -> tuple:
     """Return the offsets and mask of some steps and columns in a (batch, length, width) tensor."""
     t = length - 1 - steps if reverse else steps
-    return (row * length + t)[:, None] * width + columns[None, :], (steps < length)[:, None] & (columns < width)[
-        None, :
-    ]
+    inside = (steps < length)[:, None] & (columns < width)[None, :]
+    return row * length * width + (t[:, None] * width + columns[None, :]), inside
 
 
 @triton.jit
@@ -54,16 +54,39 @@ def _softplus(raw: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _states(start: tl.tensor, dt: tl.tensor, x: tl.tensor, a: tl.tensor, b: tl.tensor) -> tuple:
-    """Return the state after each step of a chunk, and what each step added."""
-    drive = (dt * x)[:, :, None] * b[:, None, :]
-    decays, driven = tl.associative_scan((tl.exp(dt[:, :, None] * a[None]), drive), 0, _compose)
-    return decays * start[None] + driven, drive
+def _is_step(step: tl.constexpr, chunk_steps: tl.constexpr) -> tl.tensor:
+    return (tl.arange(0, chunk_steps) == step)[:, None, None]
 
 
 @triton.jit
-def _pick(tile: tl.tensor, step: tl.constexpr, chunk_steps: tl.constexpr) -> tl.tensor:
-    return tl.sum(tl.where((tl.arange(0, chunk_steps) == step)[:, None, None], tile, 0.0), 0)
+def _pick(tile: tl.tensor, step: tl.constexpr) -> tl.tensor:
+    # Adding -0.0 changes no number, so the compiler drops those additions.
+    return tl.sum(tl.where(_is_step(step, tile.shape[0]), tile, -0.0), 0)
+
+
+@triton.jit
+def _recur(start: tl.tensor, decay: tl.tensor, drive: tl.tensor) -> tl.tensor:
+    """Return h after each step of h = decay h + drive, from its value before the chunk."""
+    drive = tl.where(_is_step(0, drive.shape[0]), decay * start[None] + drive, drive)
+    return tl.associative_scan((decay, drive), 0, _compose)[1]
+
+
+@triton.jit
+def _recur_backwards(carry: tl.tensor, decay: tl.tensor, direct: tl.tensor) -> tl.tensor:
+    """Return each state's gradient: the `direct` one from its output, plus the next state's times the next decay.
+
+    `carry` is that second part for the chunk's last step. Triton's own reverse scan would shuffle between threads.
+    """
+    for step in tl.static_range(direct.shape[0] - 1, -1, -1):
+        d_state = _pick(direct, step) + carry
+        direct = tl.where(_is_step(step, direct.shape[0]), d_state[None], direct)
+        carry = d_state * _pick(decay, step)
+    return direct
+
+
+@triton.jit
+def _decay(dt: tl.tensor, rates: tl.tensor) -> tl.tensor:
+    return tl.exp2(dt[:, None, :] * (rates * LOG2_E)[None])
 
 
 @triton.jit
@@ -75,22 +98,19 @@ def forward_kernel(
     row, channels, ns, cell, in_cell = _share(width, n_states, block, block_states)
     rates = _load(a, cell, in_cell)
     skip, shift = _load(d, channels, channels < width), _load(bias, channels, channels < width)
-    state, chunks = tl.zeros((block, block_states), tl.float32), tl.cdiv(length, chunk_steps)
+    state, chunks = tl.zeros((block_states, block), tl.float32), tl.cdiv(length, chunk_steps)
     for chunk in range(chunks):
         if save:
             tl.store(saved + (row * chunks + chunk) * width * n_states + cell, state, in_cell)
         steps = chunk * chunk_steps + tl.arange(0, chunk_steps)
         at, inside = _places(row, steps, length, channels, width, reverse)
         at_n, inside_n = _places(row, steps, length, ns, n_states, reverse)
-        x, gate, dt = (
-            _load(u, at, inside),
-            _load(z, at, inside),
-            _softplus(_load(delta, at, inside) + shift[None, :], inside),
-        )
-        states, _ = _states(state, dt, x, rates, _load(b, at_n, inside_n))
-        y = tl.sum(states * _load(c, at_n, inside_n)[:, None, :], 2) + skip[None, :] * x
+        x, gate, raw = _load(u, at, inside), _load(z, at, inside), _load(delta, at, inside) + shift[None, :]
+        dt, b_t, c_t = _softplus(raw, inside), _load(b, at_n, inside_n), _load(c, at_n, inside_n)
+        states = _recur(state, _decay(dt, rates), (dt * x)[:, None, :] * b_t[:, :, None])
+        y = tl.sum(states * c_t[:, :, None], 1) + skip[None, :] * x
         tl.store(out + at, y * gate * tl.sigmoid(gate), inside)
-        state = _pick(states, chunk_steps - 1, chunk_steps)
+        state = _pick(states, chunk_steps - 1)
 
 
 @triton.jit
@@ -103,7 +123,7 @@ def backward_kernel(
     row, channels, ns, cell, in_cell = _share(width, n_states, block, block_states)
     rates = _load(a, cell, in_cell)
     skip, shift = _load(d, channels, channels < width), _load(bias, channels, channels < width)
-    carry, rates_sum = tl.zeros((block, block_states), tl.float32), tl.zeros((block, block_states), tl.float32)
+    carry, rates_sum = tl.zeros((block_states, block), tl.float32), tl.zeros((block_states, block), tl.float32)
     skip_sum, shift_sum = tl.zeros((block,), tl.float32), tl.zeros((block,), tl.float32)
     chunks = tl.cdiv(length, chunk_steps)
     for done in range(chunks):
@@ -113,30 +133,24 @@ def backward_kernel(
         at_n, inside_n = _places(row, steps, length, ns, n_states, reverse)
         x, gate, raw = _load(u, at, inside), _load(z, at, inside), _load(delta, at, inside) + shift[None, :]
         dt, b_t, c_t = _softplus(raw, inside), _load(b, at_n, inside_n), _load(c, at_n, inside_n)
-        states, drive = _states(
-            _load(saved, (row * chunks + chunk) * width * n_states + cell, in_cell), dt, x, rates, b_t
-        )
+        start = _load(saved, (row * chunks + chunk) * width * n_states + cell, in_cell)
+        decay, drive = _decay(dt, rates), (dt * x)[:, None, :] * b_t[:, :, None]
+        states = _recur(start, decay, drive)
         upstream, opening = _load(d_out, at, inside), tl.sigmoid(gate)
-        y = tl.sum(states * c_t[:, None, :], 2) + skip[None, :] * x
+        y = tl.sum(states * c_t[:, :, None], 1) + skip[None, :] * x
         tl.store(d_z + at, upstream * y * opening * (1 + gate * (1 - opening)), inside)
         d_y = upstream * gate * opening
+        share, _ = _places(tl.program_id(1) * tl.num_programs(0) + row, steps, length, ns, n_states, reverse)
+        tl.store(d_c + share, tl.sum(states * d_y[:, None, :], 2), inside_n)
 
-        # A state's gradient is its own output's, plus the next state's through the next step's decay.
-        at_next, inside_next = _places(row, steps + 1, length, channels, width, reverse)
-        dt_next = _softplus(_load(delta, at_next, inside_next) + shift[None, :], inside_next)
-        next_decay, direct = tl.exp(dt_next[:, :, None] * rates[None]), d_y[:, :, None] * c_t[:, None, :]
-        decays, gathered = tl.associative_scan((next_decay, direct), 0, _compose, reverse=True)
-        d_states = decays * carry[None] + gathered
-        carry = _pick(d_states, 0, chunk_steps)
-
-        d_exponent, d_drive = d_states * (states - drive), tl.sum(d_states * b_t[:, None, :], 2)
-        d_raw = tl.where(inside, (tl.sum(d_exponent * rates[None], 2) + d_drive * x) * tl.sigmoid(raw), 0.0)
+        d_states = _recur_backwards(carry, decay, d_y[:, None, :] * c_t[:, :, None])
+        carry = _pick(d_states * decay, 0)
+        d_exponent, d_drive = d_states * (states - drive), tl.sum(d_states * b_t[:, :, None], 1)
+        d_raw = tl.where(inside, (tl.sum(d_exponent * rates[None], 1) + d_drive * x) * tl.sigmoid(raw), 0.0)
         tl.store(d_delta + at, d_raw, inside)
         tl.store(d_u + at, d_drive * dt + d_y * skip[None, :], inside)
-        share, _ = _places(tl.program_id(1) * tl.num_programs(0) + row, steps, length, ns, n_states, reverse)
-        tl.store(d_b + share, tl.sum(d_states * (dt * x)[:, :, None], 1), inside_n)
-        tl.store(d_c + share, tl.sum(states * d_y[:, :, None], 1), inside_n)
-        rates_sum += tl.sum(d_exponent * dt[:, :, None], 0)
+        tl.store(d_b + share, tl.sum(d_states * (dt * x)[:, None, :], 2), inside_n)
+        rates_sum += tl.sum(d_exponent * dt[:, None, :], 0)
         skip_sum += tl.sum(d_y * x, 0)
         shift_sum += tl.sum(d_raw, 0)
     tl.store(d_a + row * width * n_states + cell, rates_sum, in_cell)
