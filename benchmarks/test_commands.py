@@ -20,6 +20,7 @@ COMMANDS = {
     ),
     "`build-dataset`, 27,300 records of `lfm`": "build-dataset --out made/d",
     "`build-dataset`, 49,592 records of `gnss-mix`": "build-dataset --suite gnss-mix --out made/d",
+    "`build-dataset`, 37,100 records of `gnss`": "build-dataset --suite gnss --out made/d",
     "`verify` of `lfm`": "verify lfm",
     "`evaluate` of `matched-cnn`": f"evaluate {WEIGHTS} --data lfm",
     "`score`": "score predictions.csv",
