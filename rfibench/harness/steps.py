@@ -11,17 +11,27 @@ from torch import Tensor, nn
 from rfibench.harness.augment import augmented
 from rfibench.harness.batches import Batches
 from rfibench.harness.objectives import SINGLE_LABELS, Objective, runner_up_loss
-from rfibench.harness.precision import autocast
+from rfibench.harness.precision import autocast, training_precision
 from rfibench.harness.predict import NotFiniteError
 from rfibench.models.create import logits_in, own_loss
 from rfibench.models.front_ends import FrontEnd
 from rfibench.runs.recipe import Recipe
 
 
-def _muon(groups: list[dict[str, object]], fused: bool) -> torch.optim.Optimizer:
-    from timm.optim import Muon  # Importing timm takes a second.
+def _muon(groups: list[dict[str, Any]], fused: bool) -> torch.optim.Optimizer:
+    """Make timm's Muon, but in float32 where the model trains in it.
 
-    return Muon(groups, nesterov=True)
+    timm has no setting for that, and its bfloat16 makes a step ten times slower on a processor that must emulate it.
+    """
+    from unittest import mock
+
+    from timm.optim import muon  # Importing timm takes a second.
+
+    optimizer = muon.Muon(groups, nesterov=True)
+    device = next(parameter.device for group in groups for parameter in group["params"])
+    orthogonalise = partial(muon.zeropower_via_newtonschulz, dtype=getattr(torch, training_precision(device)))
+    optimizer.step = mock.patch.object(muon, "zeropower_via_newtonschulz", orthogonalise)(optimizer.step)
+    return optimizer
 
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {

@@ -13,6 +13,7 @@ from rfibench.errors import RfibenchError
 from rfibench.harness.fresh import FreshBatches
 from rfibench.harness.recipe import load_recipe
 from rfibench.harness.selection import Selection
+from rfibench.harness.steps import OPTIMIZERS
 from rfibench.models.registry import find_model
 
 OWN_LOSS = """
@@ -53,6 +54,16 @@ def test_each_key_changes_the_weights(tiny, mine):
     runs = [rfibench.run(mine, tiny, overrides=["epochs=1", change]) for change in changes]
     assert len({(run.folder / "weights.safetensors").read_bytes() for run in runs}) == len(changes)
     assert [run.result.recipe_settings["augment"] for run in runs[-3:]] == [[], ["noise"], ["mixup"]]
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_muon_takes_an_orthogonal_step_in_the_precision_of_training(precision, monkeypatch):
+    monkeypatch.setenv("RFIBENCH_PRECISION", precision)
+    weight = nn.Parameter(torch.zeros(25, 25))  # Muon scales a step by 0.2 times the root of this size.
+    weight.grad = torch.linspace(1, 10, 25).diag()
+    OPTIMIZERS["muon"]([{"params": [weight], "lr": 1.0}], fused=True).step()
+    assert (-weight.diag()).tolist() == pytest.approx([1] * 25, abs=0.35)
+    assert torch.equal(weight, weight.bfloat16().float()) == (precision == "bfloat16")
 
 
 def test_a_class_that_is_left_out_is_never_named_and_still_tested(tiny, mine):
