@@ -28,7 +28,9 @@ def test_scores_equal_scikit_learns_also_when_a_class_is_never_predicted(pairs):
     assert scores.accuracy == pytest.approx(oracle.accuracy_score(labels, predicted))
     assert scores.macro_f1 == pytest.approx(oracle.f1_score(labels, predicted, average="macro", zero_division=0))
     assert np.array_equal(scores.confusion_matrix, oracle.confusion_matrix(labels, predicted, labels=range(6)))
-    per_class = oracle.precision_recall_fscore_support(labels, predicted, labels=range(6), zero_division=0)
+    per_class = oracle.precision_recall_fscore_support(
+        labels, predicted, labels=range(6), average=None, zero_division=0
+    )
     assert np.allclose(
         [(each.precision, each.recall, each.f1, each.n) for each in scores.per_class], np.transpose(per_class)
     )

@@ -37,7 +37,9 @@ def test_detection_equals_scikit_learns(decimals):
 def test_calibration_equals_scikit_learns():
     probabilities = guessed(0)
     scores, confidence = scored(probabilities), probabilities.max(axis=1)
-    accuracy, promised = calibration_curve(probabilities.argmax(axis=1) == LABELS, confidence, n_bins=15)
+    accuracy, promised = calibration_curve(
+        probabilities.argmax(axis=1) == LABELS, confidence, n_bins=15, strategy="uniform"
+    )
     rows = np.histogram(confidence, 15, (0, 1))[0]
     expected = np.c_[promised, accuracy, rows[rows > 0]]
     assert np.allclose([(each.confidence, each.accuracy, each.n) for each in scores.calibration], expected, atol=1e-6)

@@ -32,7 +32,7 @@ def test_scores_of_sets_equal_scikit_learns(rows):
     assert scores.macro_f1 == pytest.approx(np.nan_to_num(macro_f1))
     assert np.allclose(
         [(each.precision, each.recall, each.f1, each.n) for each in scores.per_class[1:]],
-        np.transpose(oracle.precision_recall_fscore_support(true, named, zero_division=0)),
+        np.transpose(oracle.precision_recall_fscore_support(true, named, average=None, zero_division=0)),
     )
     assert np.array_equal(
         np.diag(scores.confusion_matrix)[1:], oracle.multilabel_confusion_matrix(true, named)[:, 1, 1]
