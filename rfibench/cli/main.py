@@ -80,7 +80,7 @@ def main() -> None:
     # exit, saves seconds.
     gc.set_threshold(100_000)
     # Triton reports whatever is left uncollected as a leak, in a page of text.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
 
 
 for _name in COMMANDS:
