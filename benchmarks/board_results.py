@@ -5,7 +5,7 @@ augmented    the lfm-v1 entries that use augmentation, pretraining or boosted tr
 gnss         the entries on gnss-mix, with their scores on gnss-real, and monitor-compact on gnss-v1
 latency      measures every entry's costs again, so the machine should be idle
 gpu-kernels  tests the GPU scan, and times it with several tiles and against its peers
-gpu          the paper's six at full size with three seeds, and the shipped monitor
+gpu          the paper's six at full size with three seeds
 gpu-latency  measures every entry's latency on the GPU
 
 Names of entries after the word choose some of them. Every step resumes, so stop it at any time and repeat it.
@@ -28,8 +28,7 @@ ON_GPU = GROUP.startswith("gpu")
 DEVICE, RUNS = ("cuda", Path("runs/gpu")) if ON_GPU else ("cpu", Path("runs"))
 LARGEST_KEPT_BYTES = 5_000_000
 PAPERS_SIX = "hybrid", "self-onn", "vision-mamba", "resnet18", "vgg16", "vit"
-# A machine with a GPU may be unable to download gnss-real. `leaderboard reproduce --real` adds those scores later.
-FURTHER_SCORES = {"lfm-v1": "--shifts"} | ({} if ON_GPU else {"gnss-mix-v1": "--data gnss-real"})
+FURTHER_SCORES = {"lfm-v1": "--shifts", "gnss-mix-v1": "--data gnss-real"}
 
 
 class Entry(NamedTuple):
@@ -46,10 +45,7 @@ class Entry(NamedTuple):
 
 ENTRIES = {
     "paper": [Entry("lfm-v1", model, "paper", tune=True) for model in PAPERS_SIX if model != "vgg16"],
-    "gpu": [
-        *(Entry("lfm-v1", model, "paper", 3, tune=True) for model in PAPERS_SIX),
-        Entry("gnss-mix-v1", "monitor", "shipped"),
-    ],
+    "gpu": [Entry("lfm-v1", model, "paper", 3, tune=True) for model in PAPERS_SIX],
     "augmented": [
         *(Entry("lfm-v1", model, "augmented", 3) for model in ("hybrid", "self-onn", "resnet18")),
         Entry("lfm-v1", "resnet18", "pretrained"),
@@ -59,6 +55,7 @@ ENTRIES = {
         Entry("gnss-mix-v1", "features", "compact", 3),
         Entry("gnss-mix-v1", "monitor", "compact", 3),
         *(Entry("gnss-mix-v1", model, "augmented", 3 if model == "resnet18" else 1, tune=True) for model in PAPERS_SIX),
+        Entry("gnss-mix-v1", "monitor", "shipped"),
         Entry("gnss-v1", "monitor", "compact"),
     ],
 }

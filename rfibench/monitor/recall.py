@@ -31,8 +31,8 @@ class Outline(NamedTuple):
     @classmethod
     def of(cls, look: Look, scene: Scene, offset: complex) -> "Outline":
         spectra, last = look.spectrum[scene.whole], scene.whole[-1]
-        spectrum = spectra.mean(axis=0)
-        error = np.maximum(spectra.std(axis=0), spectrum * (FRAME / look.x.shape[1]) ** 0.5) / len(spectra) ** 0.5
+        spectrum, spread = spectra.mean(axis=0), spectra.std(axis=0, dtype=np.float64)
+        error = np.maximum(spread, spectrum * (FRAME / look.x.shape[1]) ** 0.5) / len(spectra) ** 0.5
         has_moved = abs(look.offset[last] - offset) ** 2 > WANDER * look.power[last]
         return cls(scene, spectrum, error, bool(look.spiky[scene.whole].any()), bool(has_moved))
 
