@@ -8,7 +8,6 @@ Run it from the repository's root. With names, it takes only the jammers whose d
 import contextlib
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +29,7 @@ def write(name):
 
 def row_for(name):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        with ProcessPoolExecutor(1) as pool:  # A command's peak memory would otherwise include this process's.
-            pool.submit(write, name).result()
+        write(name)
         seconds, mebibytes, _ = command(f"mitigate jammed.bin --format ci16 --sample-rate {RATE} --out x.sigmf-meta")
     return [name, f"{seconds:.1f} s", f"{SAMPLES / seconds / 1e6:.1f}", f"{mebibytes:.0f} MiB"]
 

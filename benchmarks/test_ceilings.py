@@ -33,9 +33,7 @@ def test_ceilings(add_row):
 def test_a_full_size_step(name, timed, training_step, add_row):
     seconds = timed(training_step(name, 48), 3, 2)
     speed = PASSES * 48 * rfibench.profile(name, "paper", latency=False).flops / seconds
-    add_row(
-        HEADERS, f"A step of `{name}`", f"{seconds:.2f} s", f"{speed / 1e9:.0f}", f"{speed / ceiling(PRECISION):.0%}"
-    )
+    add_row(HEADERS, f"A step of {name}", f"{seconds:.2f} s", f"{speed / 1e9:.0f}", f"{speed / ceiling(PRECISION):.0%}")
 
 
 def test_the_default_run(dataset, tmp_path, add_row):
@@ -46,4 +44,4 @@ def test_the_default_run(dataset, tmp_path, add_row):
     predicted = flops * (epochs * rows["validation"] + rows["test"] + rows["sweep"])
     share = (trained / ceiling(PRECISION) + predicted / ceiling("float32")) / seconds
     speed = f"{(trained + predicted) / seconds / 1e9:.0f}"
-    add_row(HEADERS, "`rfibench run --model hybrid`", f"{seconds:.0f} s, {mebibytes:,.0f} MiB", speed, f"{share:.0%}")
+    add_row(HEADERS, "rfibench run --model hybrid", f"{seconds:.0f} s, {mebibytes:,.0f} MiB", speed, f"{share:.0%}")

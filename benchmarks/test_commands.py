@@ -11,22 +11,22 @@ from rfibench.suites.plan import make_plan
 
 WEIGHTS = "leaderboard/weights/lfm-v1/matched-cnn-compact.safetensors"
 COMMANDS = {
-    **{f"`classify`, {name}": f"classify {words} --json" for name, words in WORK.items()},
-    "`classify`, 100 million samples, clean, with `--no-sky`": f"classify clean.bin {COMPLEX} --no-sky",
-    "`classify`, 1,000 files of 2,000 samples": f"classify snapshots {COMPLEX} --json",
-    "`mitigate`, 100 million samples under a sweep": f"mitigate jammed.bin {COMPLEX} --out made/x.sigmf-meta",
-    "`import-recordings`, 100 million samples": (
+    **{f"classify, {name}": f"classify {words} --json" for name, words in WORK.items()},
+    "classify, 100 million samples, clean, with --no-sky": f"classify clean.bin {COMPLEX} --no-sky",
+    "classify, 1,000 files of 2,000 samples": f"classify snapshots {COMPLEX} --json",
+    "mitigate, 100 million samples under a sweep": f"mitigate jammed.bin {COMPLEX} --out made/x.sigmf-meta",
+    "import-recordings, 100 million samples": (
         f"import-recordings clean.bin --labels labels.csv {COMPLEX} --test-only --out made/d"
     ),
-    "`build-dataset`, 27,300 records of `lfm`": "build-dataset --out made/d",
-    "`build-dataset`, 49,592 records of `gnss-mix`": "build-dataset --suite gnss-mix --out made/d",
-    "`build-dataset`, 37,100 records of `gnss`": "build-dataset --suite gnss --out made/d",
-    "`verify` of `lfm`": "verify lfm",
-    "`evaluate` of `matched-cnn`": f"evaluate {WEIGHTS} --data lfm",
-    "`score`": "score predictions.csv",
-    "`compare` of two entries, with its figures": "compare board:hybrid-compact board:vit-compact --out made/c",
-    "`leaderboard check`": "leaderboard check",
-    "`leaderboard build`": "leaderboard build --out made/site",
+    "build-dataset, 27,300 records of lfm": "build-dataset --out made/d",
+    "build-dataset, 49,592 records of gnss-mix": "build-dataset --suite gnss-mix --out made/d",
+    "build-dataset, 37,100 records of gnss": "build-dataset --suite gnss --out made/d",
+    "verify of lfm": "verify lfm",
+    "evaluate of matched-cnn": f"evaluate {WEIGHTS} --data lfm",
+    "score": "score predictions.csv",
+    "compare of two entries, with its figures": "compare board:hybrid-compact board:vit-compact --out made/c",
+    "leaderboard check": "leaderboard check",
+    "leaderboard build": "leaderboard build --out made/site",
 }
 
 

@@ -14,7 +14,7 @@ from rfibench.suites.plan import make_plan
 
 
 def in_turns(timed, ours, theirs, rounds, clear=lambda: None):
-    """Both median times. Taking turns gives both sides the same share of a busy machine's slow spells."""
+    """Return the median time of each side. Taking turns gives both sides the same share of a busy machine's slow spells."""
     their_times = []
 
     def their_turn():
@@ -44,7 +44,7 @@ def test_build(timed, report, tmp_path):
         os.sync()
 
     floor = python(Path(__file__).with_name("noise_floor.py"))
-    ours_s, theirs_s = in_turns(timed, python("-m", "rfibench", "build-dataset", "--out"), floor, 9, clear)
+    ours_s, theirs_s = in_turns(timed, python("-m", "rfibench", "build-dataset", "--out"), floor, 5, clear)
     report("build-dataset, whole process", ours_s, "NumPy noise, hashed, to Parquet", theirs_s, 1)
     clear()
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,13 @@ WORK = {
     "100 million samples, from a pipe": f"- {COMPLEX}",
     "1 MB": f"small.bin {COMPLEX}",
 }
+# A process's peak memory starts from that of its parent, so a small process starts each command and measures it.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print("", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 def write_recordings():
@@ -55,15 +61,13 @@ def write_recordings():
 def command(words, checkout=HERE):
     """Return the seconds, the peak MiB and the output of one command. `-` reads the clean recording through cat."""
     os.sync()  # Writing back an earlier command's files would take a core.
-    started = time.perf_counter()
     source = subprocess.Popen(["cat", "clean.bin"], stdout=subprocess.PIPE) if "-" in words.split() else None
-    process = subprocess.Popen(
-        [sys.executable, "-m", "rfibench", *words.split()],
+    done = subprocess.run(
+        [sys.executable, "-c", MEASURE, sys.executable, "-m", "rfibench", *words.split()],
         env=os.environ | {"PYTHONPATH": str(checkout), "ORT_DISABLE_TELEMETRY": "1"},
         stdin=source and source.stdout,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        capture_output=True,
     )
-    output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - started, usage.ru_maxrss / 1024, output
+    assert done.returncode == 0, done.stderr.decode()
+    seconds, kibibytes = map(float, done.stderr.split()[-2:])
+    return seconds, kibibytes / 1024, done.stdout
