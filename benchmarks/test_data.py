@@ -14,7 +14,7 @@ from rfibench.suites.plan import make_plan
 
 
 def in_turns(timed, ours, theirs, rounds, clear=lambda: None):
-    """Return the median time of each side. Taking turns gives both sides the same share of a busy machine's slow spells."""
+    """Return the median time of each side. They take turns, so that they share a busy machine's slow spells."""
     their_times = []
 
     def their_turn():
