@@ -11,6 +11,7 @@ from rfibench.monitor.emitters import (
     PROPOSED,
     PULSED,
     SECOND,
+    WIDEBAND,
     Chances,
     Emitter,
 )
@@ -25,6 +26,7 @@ OWN_LINE = 0.1  # the most that hops, a code or a sweep have in one line
 PHASE_NOISE = 0.3  # the most that lies in the skirts of a tone
 
 BENEFIT = 8  # An emitter that the network names may be this many times weaker than a harmonic could be.
+WHITE = 0.9  # of the rate. A converter's own noise is wider than this, since no filter follows it.
 EXPLAINED = 0.4  # of all power. Tones and narrow bands with this much are the cause of any clipping.
 
 
@@ -38,6 +40,9 @@ def without_distortion(
         if each is strongest or each.band is None or strongest.band is None:
             return True
         share, chance = (each.power or 0) / (strongest.power or math.inf), chances.get(each.label, 0.0)
+        if (strongest.label, each.label) == (CW, WIDEBAND) and survey.flattens and each.band[1] - each.band[0] > WHITE:
+            # A slow tone turns the converter's noise on and off, which the network takes for bursts.
+            return share > survey.distortion
         if each.label not in (strongest.label, CW) and chance > SECOND:
             return each.label == PULSED or share > survey.spurious / BENEFIT
         if each.label == PULSED and (strongest.level or 0) < 1:
