@@ -47,7 +47,7 @@ def follow(cli, repository, tiny, monkeypatch):
         ):
             if language == "python":
                 Path("block.py").write_text(code.replace("epochs=2", "epochs=1"))
-                runpy.run_path("block.py", run_name="__main__")
+                runpy.run_path(str(Path("block.py").absolute()), run_name="__main__")
                 continue
             for program, *words in map(shlex.split, code.splitlines()):
                 if program == "rfibench":
