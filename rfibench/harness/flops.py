@@ -64,15 +64,15 @@ def op_flops(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -
     name = op.overloadpacket.__name__.removesuffix("_")
     is_complex = any(isinstance(leaf, Tensor) and leaf.is_complex() for leaf in tree_leaves((args, out)))
     real_products = 4 if is_complex else 1
+    if name == "_scaled_dot_product_flash_attention_for_cpu":  # Torch's own formula leaves out the softmax.
+        query, key, value = args[:3]
+        return math.prod(query.shape[:-1]) * key.shape[-2] * (2 * query.shape[-1] + 2 * value.shape[-1] + 3)
     if op.overloadpacket in flop_registry:
         return real_products * flop_registry[op.overloadpacket](*args, **kwargs, out_val=out)
     if op.is_view or name in MOVES_DATA or torch.Tag.inplace_view in op.tags:
         return 0
     if name.startswith("_fft_"):
         return _fft(name, out if name == "_fft_c2r" else args[0], args[1])
-    if name == "_scaled_dot_product_flash_attention_for_cpu":
-        query, key, value = args[:3]
-        return math.prod(query.shape[:-1]) * key.shape[-2] * (2 * query.shape[-1] + 2 * value.shape[-1] + 3)
     if name in ("sort", "topk", "median", "kthvalue"):
         return round(args[0].numel() * math.log2(_ranked(name, args, kwargs)))
     if name in ("mv", "dot", "vdot"):

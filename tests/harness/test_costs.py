@@ -92,6 +92,14 @@ def test_peak_memory_is_the_most_held_at_once():
     )
 
 
+def test_fused_attention_counts_its_softmax():
+    def attend(iq):
+        tokens = iq.view(1, 1, 32, 16)
+        return nn.functional.scaled_dot_product_attention(tokens, tokens, tokens)
+
+    assert measure_costs(Applies(attend), 256, []).flops == 32 * 32 * (2 * 16 + 3 + 2 * 16)
+
+
 def test_a_known_delay_is_measured():
     assert time_once(lambda: time.sleep(0.02), torch.device("cpu")) >= 20
 
