@@ -3,8 +3,9 @@
 import numpy as np
 
 from rfibench.generators.rows import Batch, Rows
-from rfibench.suites.catalog import Suite
 from rfibench.suites.plan import Plan
+
+ALL_ROWS = 2**40
 
 
 def generate(plan: Plan, split: str, start: int, stop: int) -> Rows:
@@ -14,6 +15,10 @@ def generate(plan: Plan, split: str, start: int, stop: int) -> Rows:
     return plan.suite.render(Batch(plan.key(split), indices, *plan.assign(split, indices), split, shift))
 
 
-def render(suite: Suite, key: np.ndarray, indices: np.ndarray, labels: np.ndarray, snr_db: np.ndarray) -> Rows:
-    """Generate rows like those of `train`, with these labels and levels, from any random key."""
-    return suite.render(Batch(key, indices, labels, snr_db))
+def fresh_rows(plan: Plan, key: np.ndarray, step: int, count: int, total: int = ALL_ROWS) -> Rows:
+    """Generate one step's `count` rows, out of a `total` that any random key gives.
+
+    Their classes and levels are as likely as in `train`.
+    """
+    indices = np.arange(step * count, (step + 1) * count, dtype=np.int64)
+    return plan.suite.render(Batch(key, indices, *plan.balanced(indices, total, key)))

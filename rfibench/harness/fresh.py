@@ -7,20 +7,11 @@ import torch
 from torch import Tensor
 
 from rfibench.dsp.keys import split_key
-from rfibench.generators.generate import render
-from rfibench.generators.rows import Rows, waveforms
+from rfibench.generators.generate import fresh_rows
+from rfibench.generators.rows import waveforms
 from rfibench.harness.batches import Batches
 from rfibench.harness.selection import Selection
 from rfibench.parallel import parallel_map
-from rfibench.suites.plan import Plan
-
-ALL_ROWS = 2**40
-
-
-def fresh_rows(plan: Plan, key: np.ndarray, step: int, count: int) -> Rows:
-    """Generate one step's rows. Their classes and levels are as likely as in `train`."""
-    indices = np.arange(step * count, (step + 1) * count)
-    return render(plan.suite, key, indices, *plan.balanced(indices, ALL_ROWS, key))
 
 
 class FreshBatches(Batches):

@@ -11,10 +11,9 @@ from torch import Tensor
 
 from rfibench.data.digest import BLOCK_ROWS
 from rfibench.dsp.keys import split_key
-from rfibench.generators.generate import generate
+from rfibench.generators.generate import fresh_rows, generate
 from rfibench.generators.rows import Rows, waveforms
 from rfibench.harness.batches import Batches
-from rfibench.harness.fresh import fresh_rows
 from rfibench.harness.predict import logits_of
 from rfibench.harness.saving import load_weights
 from rfibench.harness.selection import REHEARSED_SUITE, Selection

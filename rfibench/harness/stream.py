@@ -11,7 +11,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from rfibench.data.digest import BLOCK_ROWS
 from rfibench.dsp.keys import split_key
-from rfibench.generators.generate import render
+from rfibench.generators.generate import fresh_rows
 from rfibench.generators.rows import waveforms
 from rfibench.suites.plan import Plan
 
@@ -47,9 +47,8 @@ class Stream(IterableDataset[tuple[Tensor, int]]):
         return self._records(split_key(source, self.plan.seed, "stream"))
 
     def _records(self, key: np.ndarray) -> Iterator[tuple[Tensor, int]]:
-        for start in range(0, ROWS, BLOCK_ROWS):
-            indices = np.arange(start, start + BLOCK_ROWS, dtype=np.int64)
-            labels, snr_db = self.plan.balanced(indices, ROWS, key)
-            records = waveforms(render(self.plan.suite, key, indices, labels, snr_db))
+        for block in range(ROWS // BLOCK_ROWS):
+            rows = fresh_rows(self.plan, key, block, BLOCK_ROWS, ROWS)
+            records, labels = waveforms(rows), np.asarray(rows["label"])
             # Copied, so that a record that is kept, or sent from a worker, does not take its block along.
             yield from zip((torch.from_numpy(record.copy()) for record in records), labels.tolist(), strict=True)

@@ -72,16 +72,17 @@ def _recur(start: tl.tensor, decay: tl.tensor, drive: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _recur_backwards(carry: tl.tensor, decay: tl.tensor, direct: tl.tensor) -> tl.tensor:
+def _recur_backwards(carry: tl.tensor, decay: tl.tensor, direct: tl.tensor) -> tuple:
     """Return each state's gradient: the `direct` one from its output, plus the next state's times the next decay.
 
-    `carry` is that second part for the chunk's last step. Triton's own reverse scan would shuffle between threads.
+    `carry` is that second part for the chunk's last step, and the one for the chunk before is returned too. Triton's
+    own reverse scan would shuffle between threads.
     """
     for step in tl.static_range(direct.shape[0] - 1, -1, -1):
         d_state = _pick(direct, step) + carry
         direct = tl.where(_is_step(step, direct.shape[0]), d_state[None], direct)
         carry = d_state * _pick(decay, step)
-    return direct
+    return direct, carry
 
 
 @triton.jit
@@ -143,8 +144,7 @@ def backward_kernel(
         share, _ = _places(tl.program_id(1) * tl.num_programs(0) + row, steps, length, ns, n_states, reverse)
         tl.store(d_c + share, tl.sum(states * d_y[:, None, :], 2), inside_n)
 
-        d_states = _recur_backwards(carry, decay, d_y[:, None, :] * c_t[:, :, None])
-        carry = _pick(d_states * decay, 0)
+        d_states, carry = _recur_backwards(carry, decay, d_y[:, None, :] * c_t[:, :, None])
         d_exponent, d_drive = d_states * (states - drive), tl.sum(d_states * b_t[:, :, None], 1)
         d_raw = tl.where(inside, (tl.sum(d_exponent * rates[None], 1) + d_drive * x) * tl.sigmoid(raw), 0.0)
         tl.store(d_delta + at, d_raw, inside)
