@@ -134,6 +134,15 @@ def test_on_a_phone_names_stay_in_view_and_text_stays_legible(page, site):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
 
 
+def test_on_a_phone_the_manuals_sentences_take_the_whole_width_under_their_headings(page, site):
+    page.goto((site / "docs/commands.html").as_uri())
+    cell = page.locator("td").nth(1)
+    assert cell.bounding_box()["x"] > 200
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert cell.bounding_box()["width"] > 340
+    assert "What it does" in cell.evaluate("cell => getComputedStyle(cell, '::before').content")
+
+
 def test_the_dark_theme_follows_the_readers_setting(page):
     def brightness(selector, style):
         colour = page.locator(selector).first.evaluate(f"each => getComputedStyle(each).{style}")

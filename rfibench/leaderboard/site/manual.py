@@ -16,6 +16,7 @@ from rfibench.leaderboard.markdown_page import END, START
 
 TOP_PAGES = {"README.md": "about.html", "CONTRIBUTING.md": "contributing.html", "CHANGELOG.md": "changelog.html"}
 ELSEWHERE = {"leaderboard/README.md": "index.html", "CITATION.cff": "cite.html", "LICENSE": "LICENSE.txt"}
+SENTENCE_LENGTH = 40  # in characters, for any cell but the first, which names its row
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,13 @@ class Manual:
         for source, path in self.sources.items():
             text = read_text(project_root() / source)
             # The README's tables are of the board that it was written with, which need not be this site's.
-            link = f"\n[The leaderboard]({posixpath.relpath('leaderboard/README.md', posixpath.dirname(source))}).\n"
-            tokens = self._markdown.parse(re.sub(f"^{START}$.*?^{END}$", link, text, flags=re.DOTALL | re.MULTILINE))
+            tokens = self._markdown.parse(re.sub(f"^{START}$.*?^{END}$", "", text, flags=re.DOTALL | re.MULTILINE))
             headings = _name_headings(tokens)
+            _mark_tables_of_sentences(tokens)
             for token in tokens:
                 self._lead_links(token.children or [], source, path)
             html = self._markdown.renderer.render(tokens, self._markdown.options, {})
-            html = html.replace("<table>", '<div class="scroll"><table>').replace("</table>", "</table></div>")
+            html = html.replace("<table", '<div class="scroll"><table').replace("</table>", "</table></div>")
             yield Page(path, headings[0] if headings else source, headings[1:], html)
 
     def _lead_links(self, tokens: list[Token], source: str, page: str) -> None:
@@ -84,11 +85,30 @@ class Manual:
         return posixpath.relpath(target, posixpath.dirname(page)) + f"#{parts.fragment}" * bool(parts.fragment)
 
 
+def _plain_text(inline: Token) -> str:
+    return "".join(child.content for child in inline.children or ())
+
+
+def _mark_tables_of_sentences(tokens: list[Token]) -> None:
+    """Mark each table that holds sentences, and give every cell its heading, so that a phone can stack the cells."""
+    for opening, inline in pairwise(tokens):
+        if opening.type == "table_open":
+            table, headings = opening, list[str]()
+        elif opening.type == "th_open":
+            headings.append(_plain_text(inline))
+        elif opening.type == "tr_open":
+            columns = enumerate(headings)
+        elif opening.type == "td_open":
+            column, opening.attrs["data-heading"] = next(columns)
+            if column and len(_plain_text(inline)) > SENTENCE_LENGTH:
+                table.attrs["class"] = "sentences"
+
+
 def _name_headings(tokens: list[Token]) -> list[str]:
     """Give each heading the id that GitHub gives it, so that links to sections hold, and return their texts."""
     texts = []
     for opening, inline in pairwise(tokens):
         if opening.type == "heading_open":
-            texts.append("".join(child.content for child in inline.children or ()))
+            texts.append(_plain_text(inline))
             opening.attrs["id"] = re.sub(r"[^\w -]", "", texts[-1].lower()).replace(" ", "-")
     return texts
