@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 20
 
 
-def _parts(done: "Mitigation", folder: Path, clock_searched: bool) -> Iterator["Table | str"]:
+def _parts(done: "Mitigation", folder: Path) -> Iterator["Table | str"]:
     """Yield the lines and tables that tell of one stream, whose copy is in this folder."""
     from rfibench.monitor.sky.readings import NOTES
     from rfibench.recordings.file import printable
@@ -41,7 +41,7 @@ def _parts(done: "Mitigation", folder: Path, clock_searched: bool) -> Iterator["
     if done.sky_status == "seen":
         for reading in done.sky:
             yield from _sky_parts(reading)
-    elif done.sky_status == "none" and not clock_searched:
+    elif done.sky_status == "none" and not done.clock_ppm:
         yield f"{NOTES['none']} If the clock may be far off, try --clock-ppm 100."
     elif done.sky_status:
         yield NOTES[done.sky_status]
@@ -97,5 +97,4 @@ def command(recording: str, out: Path, as_json: bool, **settings: Any) -> None:
     if as_json:
         print_json(done)
     else:
-        clock_searched = recording == "-" or settings["clock_ppm"] is not None
-        print_parts(part for each in done.recordings or (done,) for part in _parts(each, out.parent, clock_searched))
+        print_parts(part for each in done.recordings or (done,) for part in _parts(each, out.parent))

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 import sigmf
 
 import rfibench
+from rfibench.monitor.sky.readings import NOTES
 from tests.monitor import field
 
 RATE, COUNT = 4e6, 40_000
@@ -105,6 +107,14 @@ def test_a_refusal_leaves_no_file(cli, tone, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     assert "needs 0.3 MB" in cli.refusal("mitigate", "x.bin", *RAW, "--out", "out.sigmf-meta")
     assert sorted(os.listdir()) == ["short.bin", "x.bin"]  # noqa: PTH208
+
+
+def test_a_wider_search_is_suggested_only_where_there_was_none(cli, tone):
+    flags = "--format", "cf32", "--sample-rate", "4M", "--out"
+    assert "try --clock-ppm" in cli("mitigate", "x.bin", *flags, "file.sigmf-meta").stdout
+    os.mkfifo("pipe")
+    threading.Thread(target=Path("pipe").write_bytes, args=[tone.tobytes()], daemon=True).start()
+    assert cli("mitigate", "pipe", *flags, "pipe.sigmf-meta").stdout.strip().endswith(NOTES["none"])
 
 
 def test_a_stream_that_is_told_to_end_leaves_a_valid_recording(cli, tone):

@@ -40,6 +40,7 @@ class Account:
             treatments_left_out=self.left_out,
             sky=sky,
             sky_status=status,
+            clock_ppm=self.comparison.clock_ppm if self.comparison else None,
         )
 
     def _list(self, cleaned: Cleaned) -> None:

@@ -38,8 +38,8 @@ class Mitigation(Document):
     """What was done to a recording, and what the satellites gained. `out` is the name of its copy's metadata file.
 
     `cleaned_share` is the share of samples that went through a filter. `treatments_left_out` counts those that are
-    too many to list. For a file with several streams, `recordings` holds each one's own result, and only the counts
-    are given for the whole.
+    too many to list. `clock_ppm` is the largest error of the clock that the search for satellites allowed. For a file
+    with several streams, `recordings` holds each one's own result, and only the counts are given for the whole.
     """
 
     recording: str
@@ -52,6 +52,7 @@ class Mitigation(Document):
     treatments_left_out: int = 0
     sky: tuple[SkyChange, ...] = ()
     sky_status: SkyStatus | None = None
+    clock_ppm: float | None = None
     recordings: "tuple[Mitigation, ...]" = ()
 
 
