@@ -18,8 +18,6 @@ import rfibench
 from rfibench.cli.main import main
 from rfibench.models import registry
 
-pytestmark = pytest.mark.figures
-
 DOCS = Path(__file__).parents[2] / "docs"
 # The example must manage with these alone.
 ONLY_NUMPY_AND_ONNXRUNTIME = """
@@ -46,7 +44,7 @@ def follow(cli, repository, tiny, monkeypatch):
             r"^```(sh|python)\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE
         ):
             if language == "python":
-                Path("block.py").write_text(code.replace("epochs=2", "epochs=1"))
+                Path("block.py").write_text(code.replace('"epochs=2"', '"epochs=1", "train_fraction=0.1"'))
                 runpy.run_path(str(Path("block.py").absolute()), run_name="__main__")
                 continue
             for program, *words in map(shlex.split, code.splitlines()):
@@ -86,14 +84,14 @@ def test_scale(follow):
 
 
 def test_your_model(follow):
-    printed = follow("your-model.md", ["--set", "epochs=1", "--set", "tune_steps=5"])
+    printed = follow("your-model.md", ["--set", "epochs=1", "--set", "tune_steps=5", "--set", "train_fraction=0.1"])
     assert "timm:test_resnet" in printed[2]
     assert rfibench.score("predictions.csv").accuracy > 0.4
 
 
 def test_from_recordings_to_onnx(follow, labelled_recordings):
     shutil.copytree(labelled_recordings, "recordings")
-    printed = follow("receiver.md")
+    printed = follow("receiver.md", ["--set", "epochs=1"])
     assert "does not know Two-band" in printed[1]
     assert printed[-1].startswith("chirp: ")
 
@@ -146,6 +144,7 @@ def test_editors_see_every_public_name():
     assert all(getattr(import_module(seen[name]), name) is getattr(rfibench, name) for name in rfibench.__all__)
 
 
+@pytest.mark.figures
 def test_scores(follow):
     by_bits, table = follow("scores.md")[1:]
     assert "bits" in by_bits

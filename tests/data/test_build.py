@@ -16,8 +16,6 @@ from rfibench.data.pages import plain_samples
 from rfibench.errors import RfibenchError
 from rfibench.suites.plan import make_plan
 
-pytestmark = pytest.mark.figures
-
 PLAIN_CPU = {"NUMBA_CPU_NAME": "generic", "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR"}
 TINY = ("build-dataset", "--snr", "-10:20:10", "--size", 200, "--out", "copy")
 

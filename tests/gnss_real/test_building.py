@@ -10,8 +10,6 @@ import pytest
 
 import rfibench
 
-pytestmark = pytest.mark.figures
-
 BUILD = "build-dataset", "--suite", "gnss-real"
 FOLDER = Path("data/gnss-real-v1")
 

@@ -13,8 +13,6 @@ from rfibench.harness.predict import loss_and_accuracy
 from rfibench.models import registry
 from tests.conftest import DROPOUT_MODEL
 
-pytestmark = pytest.mark.figures
-
 
 @pytest.fixture
 def own_registry():

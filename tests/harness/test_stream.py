@@ -1,3 +1,4 @@
+import multiprocessing
 import subprocess
 import sys
 from itertools import islice
@@ -29,6 +30,7 @@ def noise_of(batches):
 
 
 def test_no_row_repeats_across_workers_passes_ranks_or_stored_splits(tiny, monkeypatch):
+    multiprocessing.set_forkserver_preload(["rfibench.harness.stream"])  # Otherwise each worker imports torch anew.
     seen = noise_of((torch.from_numpy(tiny.load(split).iq), None) for split in tiny.manifest.rows)
     for rank in "01":
         monkeypatch.setenv("RANK", rank)

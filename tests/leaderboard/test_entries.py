@@ -6,8 +6,6 @@ import pytest
 
 import rfibench
 
-pytestmark = pytest.mark.figures
-
 ENTRY = Path("board/entries/lfm-v1/mine.json")
 SUBMIT = ("--name", "mine", "--author", "A. Person", "--board", "board")
 
@@ -155,7 +153,7 @@ def test_an_outside_model_goes_from_run_to_reproduced(cli, repository, guesser, 
     monkeypatch.setattr("secrets.randbelow", lambda _: 41)
     shutil.copy(repository / "examples/my_model.py", ".")
     model, weights = ("--model", "my_model.py:build"), ("--weights", "runs/mine/weights.safetensors")
-    cli("run", *model, "--set", "epochs=1", "--out", "runs/mine")
+    cli("run", *model, "--set", "epochs=1", "--set", "train_fraction=0.2", "--out", "runs/mine")
     shutil.rmtree("data")
     (test,) = cli("compare", "runs/mine", "board:hybrid-compact", "--json").json()["paired_tests"]
     assert (test["first"], test["p_value"] < 0.001) == ("board:hybrid-compact", True)

@@ -3,8 +3,6 @@ import pytest
 from rfibench.errors import RfibenchError
 from rfibench.files import Document, Marker, own_folder, write_derived, write_json, write_text
 
-pytestmark = pytest.mark.figures
-
 
 class Claim(Document):
     settings: dict[str, int]

@@ -13,8 +13,6 @@ from rfibench.monitor import tally
 from rfibench.monitor.lines import EventLine
 from tests.monitor.field import WINDOW, at, classify, noise, sweep, tone
 
-pytestmark = pytest.mark.figures
-
 RATE, COUNT = 4e6, 100 * WINDOW
 STREAM = ("classify", "-", "--format", "cf32_le", "--sample-rate", RATE, "--out", "log", "--jsonl")
 

@@ -17,8 +17,6 @@ from rfibench.cli.main import main
 from rfibench.errors import RfibenchError
 from rfibench.report import recording_folder
 
-pytestmark = pytest.mark.figures
-
 RATE, WINDOW = 10e6, 4096
 WINDOW_S = WINDOW / RATE
 RAW = ("--format", "cf32_le", "--sample-rate", RATE)

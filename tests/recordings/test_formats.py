@@ -39,8 +39,6 @@ from tests.recordings.writers import (
     wav,
 )
 
-pytestmark = pytest.mark.figures
-
 SEEDS, COUNTS = st.integers(0, 2**16), st.integers(1000, 6000)
 TYPES = st.sampled_from(["i1", "u1", "<i2", ">i2", "<u2", "<i4", ">u4", "<f4", ">f4", "<f8"])
 few = settings(max_examples=15)
